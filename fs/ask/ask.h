@@ -1,0 +1,39 @@
+/* The daemon's side of questions. Nothing here blocks, and any thread may call it. */
+#pragma once
+
+#include "fs/change.h"
+#include "policy/verdict.h"
+
+struct ask;
+
+/* Copied by whoever keeps it. */
+struct question {
+	enum op op;
+	const char *path;
+	const struct rule *rule;
+	pid_t pid;
+	unsigned timeout; /* seconds */
+};
+
+enum answer {
+	ANSWER_NONE, /* nobody answered: the fallback applies */
+	ANSWER_YES,
+	ANSWER_NO,
+	ANSWER_INTERRUPTED,
+};
+
+typedef void ask_done_fn(void *context, enum answer answer);
+
+/*
+ * Returns true if the question went out. `done` is then called exactly once, from another thread
+ * and with no lock held, and may be slow. Otherwise *ret_answer is final: an earlier answer covers
+ * this act, or nobody listens (a NULL client too), or too many questions are pending.
+ */
+bool ask_put(struct ask *ask, const struct question *question, ask_done_fn *done, void *context,
+	     enum answer *ret_answer);
+
+/* Ends the pending question of `context`, if there is one, with ANSWER_INTERRUPTED. */
+void ask_interrupt(struct ask *ask, const void *context);
+
+/* Ends every question with ANSWER_NO, and returns once each `done` has. None goes out later. */
+void ask_stop(struct ask *ask);

@@ -1,0 +1,57 @@
+/* The fence: a filtered view of the host. This is all that the command line needs of the daemon. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "policy/base/problem.h"
+#include "policy/policy.h"
+#include "policy/verdict.h"
+
+struct ask;
+struct audit;
+struct fence;
+struct journal;
+
+enum layout {
+	LAYOUT_MOUNT, /* the root is the workspace; outside path P is at .external/P */
+	LAYOUT_RUN,   /* the root is "/"; everything stands at its real path */
+};
+
+/* The fence takes a reference to the policy, and borrows the rest until it is freed. */
+struct fence_config {
+	struct policy *policy;
+	enum layout layout;
+	const char *mount_point; /* real; NULL if nothing is mounted */
+	dev_t own_device;        /* of that mount, or 0 */
+	bool shared;             /* --allow-other */
+	/* Under `run`: whether a link to this path means something of the sandbox's own. */
+	bool (*sandbox_has)(void *context, const char *path);
+	void *sandbox_context;
+	struct ask *ask; /* each of these three may be NULL */
+	struct audit *audit;
+	struct journal *journal;
+};
+
+int fence_new(const struct fence_config *config, struct fence **ret, struct problem *problem);
+void fence_free(struct fence *fence); /* takes NULL */
+
+/*
+ * Serves the mounted /dev/fuse descriptor, which it takes over, until the mount is gone or
+ * `stop_fd` becomes readable. It starts threads, so confine the process first. It sets the umask
+ * to 0. No request is under way when it returns.
+ */
+int fence_serve(struct fence *fence, int fuse_fd, int stop_fd);
+
+/* Puts new rules in force, for cached entries and open files too. Any thread may call it. */
+void fence_reload(struct fence *fence, struct policy *policy);
+
+/* Calls `act` while no change is under way. Any thread may call it. */
+void fence_between_changes(struct fence *fence, void (*act)(void *context), void *context);
+
+struct explanation {
+	struct decision decision; /* its rule lives as long as the fence and its policy */
+	char *path;               /* allocated: the real path that was judged */
+};
+
+/* What the gate says to `op` on an absolute path, which may hold links and need not exist. */
+int fence_explain(struct fence *fence, enum op op, const char *path, struct explanation *ret);

@@ -1,0 +1,30 @@
+/*
+ * The git guard: nothing written through the fence may make the user's own git run a program.
+ * It judges by content, after the rules have allowed a change. Any thread may call it.
+ */
+#pragma once
+
+#include "fs/backing/backing.h"
+#include "fs/change.h"
+#include "policy/builder.h"
+#include "policy/verdict.h"
+
+struct git_guard;
+
+struct git_ruling {
+	const struct rule *refusal; /* static; NULL if the change may go ahead */
+	char *path;                 /* allocated: what was refused, if not the change's own path */
+	char *install; /* allocated: checked bytes that must replace the renamed file */
+	size_t install_size;
+	bool inspect_writes; /* every write through this open file must be judged too */
+};
+
+int git_guard_new(const struct backing *backing, const char *workspace, struct git_guard **ret);
+void git_guard_free(struct git_guard *guard); /* takes NULL */
+
+/* From the paths alone: whether no other change may run between this one's verdict and its end. */
+bool git_guard_needs_quiet(const struct change *change);
+
+/* `ret` starts zeroed, and the caller frees what it holds. An error refuses the change too. */
+int git_guard_judge(struct git_guard *guard, const struct policy *policy,
+		    const struct change *change, struct git_ruling *ret);

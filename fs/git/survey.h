@@ -1,0 +1,12 @@
+/* What the workspace's repository adds to the rules, read when they load. */
+#pragma once
+
+#include "fs/backing/backing.h"
+#include "policy/builder.h"
+
+/*
+ * Guards the targets of core.hooksPath and of includes, and describes a linked worktree. It runs
+ * no program, since every start waits for it.
+ */
+int git_survey(const struct backing *backing, const struct builder_host *host,
+	       struct builder *builder, struct problem *problem);

@@ -1,0 +1,10 @@
+fs_sources = files('caller.c')
+subdir('ask')
+subdir('audit')
+subdir('backing')
+subdir('git')
+subdir('locks')
+subdir('undo')
+
+fs_lib = static_library('fs', fs_sources, dependencies: [policy_dep, fuse, threads])
+fs_dep = declare_dependency(link_with: fs_lib, dependencies: [policy_dep, fuse, threads])

@@ -1,0 +1,42 @@
+project(
+  'hedgefs',
+  'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>=0.61',
+  default_options: ['c_std=c11', 'warning_level=3', 'buildtype=debugoptimized'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-D_FILE_OFFSET_BITS=64',
+  '-DFUSE_USE_VERSION=314',
+  '-DHEDGEFS_VERSION="@0@"'.format(meson.project_version()),
+  cc.get_supported_arguments(
+    '-Wconversion',
+    '-Wformat=2',
+    '-Wmissing-prototypes',
+    '-Wshadow',
+    '-Wstrict-prototypes',
+    '-Wundef',
+    '-Wvla',
+    '-Wwrite-strings',
+    '-fstack-protector-strong',
+  ),
+  language: 'c',
+)
+
+top = include_directories('.')
+fuse = dependency('fuse3', version: '>=3.14')
+inih = dependency('inih')
+json = dependency('json-c')
+seccomp = dependency('libseccomp')
+threads = dependency('threads')
+
+subdir('policy')
+subdir('fs')
+subdir('mount-helper')
+if get_option('tests').allowed()
+  subdir('tests')
+endif

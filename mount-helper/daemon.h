@@ -1,0 +1,40 @@
+/*
+ * The daemon as its unconfined parent sees it. The parent mounts, reloads rules and unmounts; the
+ * child confines itself and serves. The child ends when the parent does.
+ */
+#pragma once
+
+#include "fs/fence.h"
+#include "mount-helper/rules.h"
+
+struct daemon;
+
+/* Borrowed until the daemon is stopped. */
+struct daemon_plan {
+	const struct site *site;
+	const struct options *options;
+	const struct rules_extras *extras;
+	struct policy *policy;
+	enum layout layout;
+	const char *mount_point;
+	/* Called in the child, which keeps `sandbox_fds` open; see struct fence_config. */
+	bool (*sandbox_has)(void *context, const char *path);
+	void *sandbox_context;
+	const int *sandbox_fds;
+	size_t sandbox_fd_count;
+};
+
+/* Mounts and forks. It does not wait for the child: requests queue until that serves. */
+int daemon_start(const struct daemon_plan *plan, struct daemon **ret, struct problem *problem);
+
+/* Poll this descriptor, and call daemon_attend() whenever it is readable. */
+int daemon_fd(const struct daemon *daemon);
+
+/* Does the parent's pending work without blocking. Returns false once the daemon has ended. */
+bool daemon_attend(struct daemon *daemon);
+
+/* Takes the mount out of this namespace. Binds of it live on. */
+int daemon_detach(struct daemon *daemon, struct problem *problem);
+
+/* Detaches if need be, has the child finish its log and journal, and frees. Fails if it failed. */
+int daemon_stop(struct daemon *daemon, struct problem *problem);

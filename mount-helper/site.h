@@ -1,0 +1,24 @@
+/* Where things are for one workspace. */
+#pragma once
+
+#include "policy/base/problem.h"
+
+/* Every path is real and absolute, and owned by the site. */
+struct site {
+	char *workspace;
+	char *start_dir;   /* the current directory if that is in the workspace, else its root */
+	char *home;        /* NULL if there is none */
+	char *config_root; /* $XDG_CONFIG_HOME/hedgefs */
+	char *state_root;  /* $XDG_STATE_HOME/hedgefs */
+	char *state_dir;   /* this workspace's folder in it: log, journal, private home */
+	char *runtime_root;
+	char *runtime_dir; /* this workspace's folder in it: sockets, mount points */
+};
+
+/* `named` is -C's argument, or NULL. Creates nothing. */
+int site_find(const char *named, struct site *ret, struct problem *problem);
+
+/* Creates the state and runtime folders, private to the user. */
+int site_prepare(const struct site *site, struct problem *problem);
+
+void site_clear(struct site *site);

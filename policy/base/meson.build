@@ -1,0 +1,1 @@
+base_sources = files('path.c', 'problem.c', 'text.c')

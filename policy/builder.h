@@ -1,0 +1,58 @@
+/*
+ * Assembles a policy from its layers, added in order of rising precedence. Every path given here
+ * is absolute, and every argument is copied. Failures return -errno and fill the problem.
+ */
+#pragma once
+
+#include "policy/base/problem.h"
+#include "policy/policy.h"
+
+struct builder;
+
+/* The facts about the host that patterns depend on. */
+struct builder_host {
+	const char *workspace; /* real */
+	const char *home;      /* real; NULL if there is none */
+	const char *start_dir; /* real */
+	const char *path_list; /* $PATH, or NULL */
+	/* Resolves the links in `path`, which need not exist. *ret is allocated. */
+	int (*resolve)(void *context, const char *path, char **ret);
+	/* Calls `found` for each symlink beneath `path`; does nothing if that is no directory. */
+	int (*each_link)(void *context, const char *path,
+			 int (*found)(void *state, const char *link), void *state);
+	bool (*exists)(void *context, const char *path);
+	void *context;
+};
+
+enum trust {
+	TRUSTED,
+	UNTRUSTED, /* may only tighten */
+};
+
+/* Built-in protection of one path and all beneath it. It outranks every layer. */
+enum guard {
+	GUARD_FROZEN,  /* no change, and no exception lifts it: rules files, the log */
+	GUARD_PRIVATE, /* hidden, and no exception lifts it: hedgefs's own folders */
+	GUARD_DENY,    /* no change, unless [protect] except names it */
+};
+
+/* A linked git worktree's surroundings. */
+struct builder_worktree {
+	const char *main_checkout; /* NULL for a bare repository */
+	const char *common_dir;
+	struct strings writable; /* what committing and fetching need, beneath common_dir */
+};
+
+int builder_new(const struct builder_host *host, struct builder **ret);
+void builder_free(struct builder *builder); /* takes NULL */
+
+int builder_add_preset(struct builder *builder, const char *name, struct problem *problem);
+int builder_add_rules(struct builder *builder, const char *file, const char *text, size_t length,
+		      enum trust trust, struct problem *problem);
+int builder_expose(struct builder *builder, const char *path, enum exposure_kind kind,
+		   const char *origin, struct problem *problem);
+int builder_guard(struct builder *builder, const char *path, enum guard guard, const char *reason);
+int builder_set_worktree(struct builder *builder, const struct builder_worktree *worktree);
+
+/* Adds the built-in protections and /usr, and compiles. */
+int builder_finish(struct builder *builder, struct policy **ret, struct problem *problem);

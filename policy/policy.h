@@ -1,0 +1,50 @@
+/* A compiled ruleset. It never changes, so any thread may use it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct policy;
+
+enum exposure_kind {
+	EXPOSE_SYSTEM, /* read-only, and fit for a native bind under `run` */
+	EXPOSE_READ,
+	EXPOSE_WRITE,
+};
+
+struct exposure {
+	const char *path; /* real and absolute; only its last component may be a link */
+	enum exposure_kind kind;
+};
+
+struct strings {
+	const char *const *items;
+	size_t count;
+};
+
+struct settings {
+	struct strings real_for; /* [links]; empty for `none` */
+	unsigned ask_timeout;    /* seconds */
+	bool network;
+	struct strings unset; /* [sandbox] wildcards for environment variables */
+	uint64_t undo_limit;  /* bytes */
+};
+
+struct policy *policy_ref(struct policy *policy);
+void policy_unref(struct policy *policy); /* takes NULL */
+
+const char *policy_workspace(const struct policy *policy);
+const struct settings *policy_settings(const struct policy *policy);
+
+/*
+ * The exposed paths, each once, parents first. A system path that holds an absolutely named read
+ * restriction is given as EXPOSE_READ, since only the fence can enforce that.
+ */
+size_t policy_exposures(const struct policy *policy, const struct exposure **ret);
+
+/* Whether [undo] skip leaves this real path out of the journal. */
+bool policy_skips_undo(const struct policy *policy, const char *path);
+
+/* Whether [protect] except lifts the git guard from this real path. */
+bool policy_lifts_protection(const struct policy *policy, const char *path);

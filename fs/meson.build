@@ -1,4 +1,4 @@
-fs_sources = files('caller.c')
+fs_sources = files('caller.c', 'resolve.c')
 subdir('ask')
 subdir('audit')
 subdir('backing')

@@ -1,1 +1,1 @@
-fs_sources += files()
+fs_sources += files('mutate.c', 'open.c', 'read.c', 'replace.c')

@@ -10,7 +10,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
+#include <sys/types.h>
 
 struct backing;
 

@@ -9,6 +9,7 @@ struct ask;
 /* Copied by whoever keeps it. */
 struct question {
 	enum op op;
+	enum change_kind kind; /* of the request, which tells one act from the next; not for reads */
 	const char *path;
 	const struct rule *rule;
 	pid_t pid;
@@ -23,6 +24,13 @@ enum answer {
 };
 
 typedef void ask_done_fn(void *context, enum answer answer);
+
+/*
+ * A client of the listener in the folder `dir`. It opens nothing and starts no thread until the
+ * first question, and needs no Landlock right but reading /proc.
+ */
+int ask_new(const char *dir, struct ask **ret);
+void ask_free(struct ask *ask); /* stops it first; takes NULL */
 
 /*
  * Returns true if the question went out. `done` is then called exactly once, from another thread

@@ -1,10 +1,18 @@
 /* The audit log. Any thread may record; a failure to write never changes a verdict. */
 #pragma once
 
+#include <stdint.h>
+
 #include "fs/change.h"
+#include "policy/base/problem.h"
 #include "policy/verdict.h"
 
+/* The log is renamed to its name plus AUDIT_OLDER when it reaches this size. */
+#define AUDIT_ROTATE_BYTES (32U << 20)
+#define AUDIT_OLDER ".1"
+
 struct audit;
+struct tally;
 
 enum audit_outcome {
 	AUDIT_PASSED, /* allowed by the rules, an answer or the fallback */
@@ -16,10 +24,36 @@ struct audit_event {
 	enum op op;
 	const char *path;
 	struct decision decision; /* what the rules said */
+	/*
+	 * The decision is not the rules' own for this op and path, but a guard's: the git guard, a
+	 * stub, a device node, a link that would redirect. `replay` leaves such a line alone.
+	 */
+	bool guarded;
 	enum audit_outcome outcome;
+	const char *from;         /* on the event for a rename's new name: the old one; or NULL */
 	const char *outward_link; /* the text of a new link that leaves the view, or NULL */
 	pid_t pid;
 };
+
+struct audit_config {
+	const char *path;   /* absolute; no component may be a link */
+	uint64_t rotate_at; /* bytes */
+	bool reads;
+	/*
+	 * The process is about to lose the right to make files in the log's folder. The thread that
+	 * rotates is then started at once, so that it alone keeps that right.
+	 */
+	bool before_confinement;
+	struct tally *tally; /* borrowed, and told of every event; may be NULL */
+	/* Told once, from any thread, when lines are being lost. */
+	void (*complain)(const char *text);
+};
+
+/* A full disk is no failure here: it is complained of, and the log is tried again later. */
+int audit_open(const struct audit_config *config, struct audit **ret, struct problem *problem);
+
+/* Writes what is still held back, and frees. Takes NULL. */
+void audit_close(struct audit *audit);
 
 /* These take a NULL log and then do nothing. Passed reads are kept only with --log-reads. */
 void audit_record(struct audit *audit, const struct audit_event *event);

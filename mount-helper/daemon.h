@@ -13,10 +13,9 @@ struct daemon;
 struct daemon_plan {
 	const struct site *site;
 	const struct options *options;
-	const struct rules_extras *extras;
-	struct policy *policy;
+	struct rules *rules;
 	enum layout layout;
-	const char *mount_point;
+	const char *mount_point; /* real */
 	/* Called in the child, which keeps `sandbox_fds` open; see struct fence_config. */
 	bool (*sandbox_has)(void *context, const char *path);
 	void *sandbox_context;
@@ -24,7 +23,10 @@ struct daemon_plan {
 	size_t sandbox_fd_count;
 };
 
-/* Mounts and forks. It does not wait for the child: requests queue until that serves. */
+/*
+ * Mounts and forks, so call it before starting any thread, and after site_prepare(). It does not
+ * wait for the child: requests queue until that serves, and fail if it cannot start.
+ */
 int daemon_start(const struct daemon_plan *plan, struct daemon **ret, struct problem *problem);
 
 /* Poll this descriptor, and call daemon_attend() whenever it is readable. */

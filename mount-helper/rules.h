@@ -1,8 +1,13 @@
 /* Finding and loading the layers of rules. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "mount-helper/command.h"
 #include "mount-helper/site.h"
+
+/* A policy, together with where it came from, so that it can be loaded again. */
+struct rules;
 
 /* What a start adds to the options. */
 struct rules_extras {
@@ -10,6 +15,17 @@ struct rules_extras {
 	const char *mount_point; /* kept out of the view; may be NULL */
 };
 
-/* `extras` may be NULL. Prints the policy's notices unless -q is given. */
+/*
+ * Loads every layer, and prints the policy's notices unless -q is given. `extras` may be NULL.
+ * The three arguments are borrowed until the rules are freed. Any failure counts as bad rules.
+ */
+int rules_open(const struct site *site, const struct options *options,
+	       const struct rules_extras *extras, struct rules **ret, struct problem *problem);
+void rules_free(struct rules *rules); /* takes NULL */
+
+/* The policy as first loaded. It is borrowed. */
+struct policy *rules_policy(const struct rules *rules);
+
+/* rules_open() for a command that needs the policy alone. *ret is a new reference. */
 int rules_load(const struct site *site, const struct options *options,
 	       const struct rules_extras *extras, struct policy **ret, struct problem *problem);

@@ -15,10 +15,15 @@ struct site {
 	char *runtime_dir; /* this workspace's folder in it: sockets, mount points */
 };
 
+#define auto_site __attribute__((cleanup(site_clear)))
+
 /* `named` is -C's argument, or NULL. Creates nothing. */
 int site_find(const char *named, struct site *ret, struct problem *problem);
 
 /* Creates the state and runtime folders, private to the user. */
 int site_prepare(const struct site *site, struct problem *problem);
 
-void site_clear(struct site *site);
+/* The log that --log names (`named`, or NULL for the default), as an allocated absolute path. */
+char *site_log_path(const struct site *site, const char *named);
+
+void site_clear(struct site *site); /* takes a zeroed site */

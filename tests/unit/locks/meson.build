@@ -1,1 +1,1 @@
-unit_tests += files()
+unit_tests += files('lock_ranges.c', 'lock_sharing.c', 'lock_waiting.c')

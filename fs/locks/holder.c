@@ -1,0 +1,167 @@
+#include "fs/locks/holder.h"
+
+#include <stdlib.h>
+#include <sys/file.h>
+
+#include "fs/fd.h"
+
+static const struct lock_range everything_unlocked = { .last = INT64_MAX, .type = F_UNLCK };
+
+static int try_lock(int fd, enum lock_family family, const struct lock_range *range)
+{
+	struct flock lock = lock_range_to_flock(range);
+	int result;
+
+	if (family == LOCK_FAMILY_FCNTL)
+		result = fd_result(fcntl(fd, F_OFD_SETLK, &lock));
+	else if (range->type == F_UNLCK)
+		result = fd_result(flock(fd, LOCK_UN));
+	else
+		result = fd_result(
+			flock(fd, (range->type == F_WRLCK ? LOCK_EX : LOCK_SH) | LOCK_NB));
+	return result == -EACCES ? -EAGAIN : result;
+}
+
+/* Closing alone drops nothing while a lender, or a child on its way to exec, shares the file. */
+static void unlock_and_close(int fd, enum lock_family family)
+{
+	if (fd < 0)
+		return;
+	(void)try_lock(fd, family, &everything_unlocked);
+	close(fd);
+}
+
+struct holder *holder_new(const struct holder_key *key)
+{
+	struct holder *holder = malloc(sizeof(*holder));
+
+	if (holder)
+		*holder = (struct holder){ .key = *key, .fd = -1 };
+	return holder;
+}
+
+void holder_free(struct holder *holder)
+{
+	unlock_and_close(holder->fd, holder->key.family);
+	lock_ranges_clear(&holder->ranges);
+	free(holder);
+}
+
+static bool access_serves(int access, const struct lock_request *request)
+{
+	if (request->family == LOCK_FAMILY_FLOCK || access == O_RDWR)
+		return true;
+	return access == (request->range.l_type == F_WRLCK ? O_WRONLY : O_RDONLY);
+}
+
+/*
+ * Makes `fd` the holder's descriptor, or closes it. Read locks move over without a gap, since two
+ * descriptors can hold them at once; write locks cannot move.
+ */
+static int adopt(struct holder *holder, int fd, const struct lock_request *request)
+{
+	int flags = fd < 0 ? -1 : fcntl(fd, F_GETFL);
+	bool usable = flags >= 0 && !(flags & O_PATH) && access_serves(flags & O_ACCMODE, request);
+
+	for (size_t i = 0; usable && i < holder->ranges.count; i++)
+		usable = try_lock(fd, holder->key.family, &holder->ranges.items[i]) == 0;
+	if (!usable) {
+		unlock_and_close(fd, holder->key.family);
+		return -ENOLCK;
+	}
+	unlock_and_close(holder->fd, holder->key.family);
+	holder->fd = fd;
+	holder->access = flags & O_ACCMODE;
+	holder->lender = NULL;
+	return 0;
+}
+
+static int reopen(struct holder *holder, const struct lock_request *request, int access)
+{
+	/* O_NONBLOCK: a lease on the host must not stall every other lock. */
+	int fd = open(fd_path(request->fd).text, access | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+
+	return adopt(holder, fd, request);
+}
+
+static int borrow(struct holder *holder, const struct lock_request *request)
+{
+	int result = adopt(holder, fcntl(request->fd, F_DUPFD_CLOEXEC, 0), request);
+
+	if (result == 0)
+		holder->lender = request->handle;
+	return result;
+}
+
+int holder_prepare(struct holder *holder, const struct lock_request *request, bool may_borrow)
+{
+	/* flock needs no write access, which would keep the file from being run (ETXTBSY). */
+	bool writing = request->writable && request->family == LOCK_FAMILY_FCNTL;
+
+	if (holder->fd >= 0 && access_serves(holder->access, request))
+		return 0;
+	if (reopen(holder, request, writing ? O_RDWR : O_RDONLY) == 0)
+		return 0;
+	if (may_borrow && holder->lender != request->handle && borrow(holder, request) == 0)
+		return 0;
+	if (writing && request->range.l_type == F_RDLCK)
+		return reopen(holder, request, O_RDONLY);
+	return request->writable ? reopen(holder, request, O_WRONLY) : -ENOLCK;
+}
+
+/* NFS turns flock into a byte-range lock, so there an exclusive one does need write access. */
+static int retry_writable(struct holder *holder, const struct lock_range *change)
+{
+	struct lock_request request = { .family = LOCK_FAMILY_FLOCK, .fd = holder->fd };
+
+	if (reopen(holder, &request, O_RDWR) < 0)
+		return -ENOLCK;
+	return try_lock(holder->fd, LOCK_FAMILY_FLOCK, change);
+}
+
+int holder_set(struct holder *holder, const struct lock_range *change)
+{
+	bool is_flock = holder->key.family == LOCK_FAMILY_FLOCK;
+	struct lock_ranges changed;
+	int result = lock_ranges_with(&holder->ranges, change, &changed);
+
+	if (result < 0)
+		return result;
+	result = try_lock(holder->fd, holder->key.family, change);
+	if (result == -EBADF && is_flock && change->writable)
+		result = retry_writable(holder, change);
+	if (result < 0) {
+		lock_ranges_clear(&changed);
+		/* flock gives up the old lock before it tries for the new one. */
+		if (is_flock && holder->ranges.count > 0)
+			holder_drop_all(holder);
+		return result;
+	}
+	lock_ranges_clear(&holder->ranges);
+	holder->ranges = changed;
+	return 0;
+}
+
+void holder_drop_all(struct holder *holder)
+{
+	(void)try_lock(holder->fd, holder->key.family, &everything_unlocked);
+	lock_ranges_clear(&holder->ranges);
+}
+
+void holder_drop_handle(struct holder *holder, const void *handle)
+{
+	struct lock_ranges *ranges = &holder->ranges;
+	size_t kept = 0;
+
+	for (size_t i = 0; i < ranges->count; i++) {
+		struct lock_range range = ranges->items[i];
+
+		if (range.handle != handle) {
+			ranges->items[kept++] = range;
+			continue;
+		}
+		range.type = F_UNLCK;
+		(void)try_lock(holder->fd, holder->key.family, &range);
+	}
+	ranges->count = kept;
+}

@@ -2,6 +2,7 @@ cmocka = dependency('cmocka', required: get_option('tests'))
 if not cmocka.found()
   subdir_done()
 endif
+subdir('mount/harness')
 
 # Each area adds its sources to these lists; a file is one test program.
 unit_tests = []
@@ -9,12 +10,49 @@ mount_tests = []
 foreach area : ['fs', 'git', 'helper', 'locks', 'observe', 'policy', 'undo']
   subdir('unit' / area)
 endforeach
-foreach area : ['cache', 'git', 'locks', 'observe', 'sandbox', 'undo']
+foreach area : ['cache', 'fence', 'git', 'locks', 'observe', 'sandbox', 'undo']
   subdir('mount' / area)
 endforeach
 subdir('bench')
 
+programs = []
 foreach source : unit_tests
   name = import('fs').stem(source)
-  test(name, executable(name, source, dependencies: [helper_dep, cmocka]), suite: 'unit')
+  test(name, executable(name, source, dependencies: harness_dep), suite: 'unit', timeout: 300)
+  programs += name
 endforeach
+
+# The program under test: hedgefs itself, or its objects and the witness when sanitized.
+tested = get_variable('hedgefs_exe', disabler())
+if get_option('b_sanitize') != 'none'
+  tested = executable(
+    'hedgefs',
+    witness_source,
+    objects: tested.extract_all_objects(recursive: true),
+    dependencies: helper_dep,
+    export_dynamic: true,
+  )
+endif
+
+foreach source : mount_tests
+  name = import('fs').stem(source)
+  test(
+    name,
+    executable(name, source, dependencies: harness_dep),
+    suite: 'mount',
+    env: {'HEDGEFS': tested.full_path()},
+    depends: tested,
+    timeout: 300,
+  )
+  programs += name
+endforeach
+
+# tests/run reads this.
+configure_file(
+  input: 'runner/manifest.in',
+  output: 'manifest',
+  configuration: {
+    'programs': ' '.join(programs),
+    'tested': get_option('b_sanitize') == 'none' ? 'mount-helper/hedgefs' : 'tests/hedgefs',
+  },
+)

@@ -1,0 +1,7 @@
+harness_lib = static_library(
+  'harness',
+  files('check.c', 'fixture.c', 'leftovers.c', 'process.c', 'tree.c'),
+  dependencies: [helper_dep, cmocka, threads],
+)
+harness_dep = declare_dependency(link_with: harness_lib, dependencies: [helper_dep, cmocka, threads])
+witness_source = files('witness.c')

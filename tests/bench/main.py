@@ -1,0 +1,140 @@
+"""Options, and the order in which samples are taken."""
+
+import argparse
+import os
+import platform
+import shutil
+import signal
+import sys
+import tempfile
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+import report
+from fixture import Fixture
+from probes import PROBES
+from process import BenchError, expect
+from rows import ROWS, Row
+from views import Contender
+
+DESCRIPTION = """\
+Times hedgefs beside the native filesystem, bindfs and fuse-overlayfs on a generated git tree of
+8,000 files. Every sample gets a new mount, the contenders take turns, and each result is checked.
+Prints medians as ratios to native. Exits 1 if a workload fails; a missed limit is only marked."""
+
+PACKAGES = {
+    "bindfs": "bindfs",
+    "bwrap": "bubblewrap",
+    "cc": "gcc",
+    "fuse-overlayfs": "fuse-overlayfs",
+    "fusermount3": "fuse3",
+    "git": "git",
+    "make": "make",
+    "rg": "ripgrep",
+    "time": "time",
+}
+
+
+def list_of(known: Sequence[str]) -> Callable[[str], list[str]]:
+    def parse(text: str) -> list[str]:
+        for name in text.split(","):
+            if name not in known:
+                raise argparse.ArgumentTypeError(f"{name!r} is not one of {', '.join(known)}")
+        return text.split(",")
+
+    return parse
+
+
+def parse_options() -> argparse.Namespace:
+    titles = {row.name: row.title for row in ROWS}
+    titles |= {"memory": "the daemon's memory and idle CPU", "replay": "hedgefs replay"}
+    contenders = [who.value for who in Contender]
+    parser = argparse.ArgumentParser(
+        description=DESCRIPTION,
+        epilog="rows:\n" + "\n".join(f"  {name:<12}{title}" for name, title in titles.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add = parser.add_argument
+    add("--rows", type=list_of([*titles]), default=[*titles], help="a comma-separated list")
+    add("--contenders", type=list_of(contenders), default=contenders, help=", ".join(contenders))
+    add("--rounds", type=int, default=5, help="samples of each row and contender (default: 5)")
+    add("--keep", type=Path, metavar="DIR", help="make the fixture in DIR, or reuse the one there")
+    add("--hedgefs", default=os.environ.get("HEDGEFS", "hedgefs"), help="default: $HEDGEFS")
+    options = parser.parse_args()
+    if options.rounds < 1:
+        parser.error("--rounds must be 1 or more")
+    return options
+
+
+def find_programs(hedgefs: str) -> Path:
+    missing = [package for program, package in PACKAGES.items() if not shutil.which(program)]
+    expect(not missing, f"install these packages first: {' '.join(missing)}")
+    found = shutil.which(hedgefs)
+    if found is None:
+        raise BenchError(f"cannot run {hedgefs}; name the program with --hedgefs")
+    return Path(found).resolve()
+
+
+def show_progress(text: str) -> None:
+    if sys.stderr.isatty():
+        print(f"\r\033[K{text}", end="", file=sys.stderr, flush=True)
+
+
+def sample_rows(
+    fixture: Fixture, rows: Sequence[Row], chosen: Sequence[str], rounds: int
+) -> report.Results:
+    results: report.Results = {}
+    for turn in range(rounds):
+        for row in rows:
+            field = [who for who in row.contenders if who.value in chosen]
+            # Each round another goes first, so that none always follows the same one.
+            for who in (field[(turn + i) % len(field)] for i in range(len(field))):
+                show_progress(f"round {turn + 1} of {rounds}: {row.name}, {who.value}")
+                try:
+                    sample = row.measure(fixture, who)
+                except BenchError as error:
+                    raise BenchError(f"{row.name}, {who.value}: {error}") from error
+                results.setdefault((row.name, who), []).append(sample)
+    show_progress("")
+    return results
+
+
+def print_section(title: str, lines: Iterable[str]) -> None:
+    body = list(lines)
+    if body:
+        print("", title, *body, sep="\n", flush=True)
+
+
+def benchmark(fixture: Fixture, options: argparse.Namespace) -> None:
+    rows = [row for row in ROWS if row.name in options.rows]
+    filesystem = fixture.run(["findmnt", "-n", "-f", "-o", "FSTYPE", "-T", "."]).output.strip()
+    print(f"Linux {platform.release()}, {len(os.sched_getaffinity(0))} cores, {filesystem}")
+    results = sample_rows(fixture, rows, options.contenders, options.rounds)
+    if results:
+        title = f"Times native, medians of {options.rounds}"
+        print_section(title, report.ratio_table(results, rows))
+    print_section("Requests to hedgefs", report.request_table(results, rows))
+    print_section("Between runs", report.warm_daemon_saving(results))
+    for name, probe in PROBES.items():
+        if name in options.rows:
+            print_section(name.capitalize(), probe(fixture, options.rounds))
+
+
+def main() -> int:
+    options = parse_options()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # unmount on the way out
+    try:
+        with ExitStack() as stack:
+            hedgefs = find_programs(options.hedgefs)
+            root = options.keep or Path(
+                stack.enter_context(tempfile.TemporaryDirectory(prefix="hedgefs-bench-"))
+            )
+            benchmark(Fixture(root, hedgefs), options)
+    except (BenchError, OSError) as error:
+        show_progress("")
+        print(f"bench: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    return 0

@@ -1,0 +1,77 @@
+"""The rows of the table, and their limits."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import workloads
+from fixture import SCALE, Fixture
+from views import Contender, Sample
+
+PAIR = (Contender.NATIVE, Contender.HEDGEFS)
+READERS = (*PAIR, Contender.BINDFS, Contender.OVERLAY)
+WRITERS = (*READERS, Contender.NO_UNDO)
+
+
+@dataclass(frozen=True)
+class Limit:
+    """`subject` may take `factor` times as long as `base` does, in this row or in `base_row`."""
+
+    factor: float
+    base: Contender = Contender.NATIVE
+    subject: Contender = Contender.HEDGEFS
+    base_row: str | None = None
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    title: str
+    measure: Callable[[Fixture, Contender], Sample]
+    contenders: tuple[Contender, ...]
+    limit: Limit | None = None
+
+
+def scaled(name: str, measure: Callable[..., Sample], limit: Limit) -> Row:
+    title = f"{name} at {SCALE} times the tree"
+    return Row(f"{name}-x{SCALE}", title, partial(measure, scale=SCALE), PAIR, limit)
+
+
+def grows_with_tree(name: str) -> Limit:
+    return Limit(SCALE, base=Contender.HEDGEFS, base_row=name)
+
+
+ROWS = (
+    Row("first", "first git status on a new mount", workloads.first_status, READERS, Limit(5.0)),
+    Row("status", "repeated git status", workloads.repeated_status, READERS, Limit(1.2)),
+    Row("find", "repeated find with stat", workloads.repeated_find, READERS, Limit(1.2)),
+    Row("rg", "repeated rg", workloads.repeated_search, READERS, Limit(3.0)),
+    Row("compile", "compiling a C project", workloads.compile_project, WRITERS, Limit(1.1)),
+    Row("untar", "untar of 2,000 files", workloads.untar, WRITERS, Limit(4.0)),
+    Row(
+        "rules",
+        "untar with 1,000 anchored rules",
+        workloads.untar,
+        (*PAIR, Contender.RULES),
+        Limit(1.1, base=Contender.HEDGEFS, subject=Contender.RULES),
+    ),
+    Row("rm", "rm -r of those files", workloads.remove_new, WRITERS, Limit(3.0)),
+    Row("rm-old", "rm -r of files older than the mount", workloads.remove_old, WRITERS),
+    Row(
+        "write",
+        "128 MB sequential write",
+        workloads.sequential_write,
+        WRITERS,
+        Limit(1.0, base=Contender.OVERLAY),
+    ),
+    Row("run", "hedgefs run -- true; native is bubblewrap", workloads.start_up, PAIR, Limit(2.5)),
+    Row(
+        "run-status",
+        "hedgefs run -- git status, and the same on a warm mount",
+        workloads.confined_status,
+        (*PAIR, Contender.WARM),
+    ),
+    scaled("first", workloads.first_status, grows_with_tree("first")),
+    scaled("status", workloads.repeated_status, grows_with_tree("status")),
+    scaled("run", workloads.start_up, Limit(2.5)),
+)

@@ -1,0 +1,175 @@
+"""The timed work. Each function takes one sample on a new mount, and checks the result."""
+
+import filecmp
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+import corpus
+from fixture import SCRATCH, Fixture
+from process import Command, expect
+from views import Contender, Sample, View, new_view
+
+# A file's first read makes the kernel drop its attributes, so one run does not warm a mount.
+WARM_UPS = 2
+REPEATS = 3
+START_UPS = 5
+
+STATUS = ["git", "status", "--porcelain", "--branch"]
+
+
+def middle(samples: list[Sample]) -> Sample:
+    return sorted(samples, key=lambda sample: sample.seconds)[len(samples) // 2]
+
+
+def repeat(view: View, command: Command, check: Callable[[str], None], times: int) -> Sample:
+    for _ in range(WARM_UPS):
+        view.run(command)
+    samples = []
+    for _ in range(times):
+        sample, output = view.time(command)
+        check(output)
+        samples.append(sample)
+    return middle(samples)
+
+
+def check_clean(status: str) -> None:
+    lines = status.splitlines()
+    expect(len(lines) == 1 and lines[0].startswith("## "), f"git status said: {status[:300]}")
+
+
+def check_index_is_trusted(view: View) -> None:
+    """diff-files lists each file whose attributes would make git hash it."""
+    stale = view.run(["git", "diff-files", "--name-only"])
+    expect(not stale, f"git hashes {len(stale.splitlines())} files again")
+
+
+def first_status(fixture: Fixture, who: Contender, scale: int = 1) -> Sample:
+    tree = fixture.tree(scale)
+    fixture.run(STATUS, tree)  # the mount is to be cold, not the disk
+    index = (tree / ".git/index").stat()
+    with new_view(fixture, who, tree) as view:
+        sample, output = view.time(STATUS)
+        check_clean(output)
+        check_index_is_trusted(view)
+        expect(
+            (view.path / ".git/index").stat().st_mtime == index.st_mtime, "git renewed its index"
+        )
+    return sample
+
+
+def repeated_status(fixture: Fixture, who: Contender, scale: int = 1) -> Sample:
+    with new_view(fixture, who, fixture.tree(scale)) as view:
+        check_index_is_trusted(view)
+        return repeat(view, STATUS, check_clean, REPEATS)
+
+
+def repeated_find(fixture: Fixture, who: Contender) -> Sample:
+    tree = fixture.tree()
+    command = ["find", ".", "-name", ".git", "-prune", "-o", "-type", "f", "-printf", r"%s %p\n"]
+    wanted = sorted(fixture.run(command, tree).output.splitlines())
+
+    def check(output: str) -> None:
+        expect(sorted(output.splitlines()) == wanted, "find saw other names or sizes")
+
+    with new_view(fixture, who, tree) as view:
+        return repeat(view, command, check, REPEATS)
+
+
+def repeated_search(fixture: Fixture, who: Contender) -> Sample:
+    def check(output: str) -> None:
+        found = len(output.splitlines())
+        expect(found == corpus.TREE_FILES // corpus.NEEDLE_EVERY, f"rg found {found} lines")
+
+    with new_view(fixture, who, fixture.tree()) as view:
+        return repeat(view, ["rg", corpus.NEEDLE, "."], check, REPEATS)
+
+
+def compile_project(fixture: Fixture, who: Contender) -> Sample:
+    jobs = len(os.sched_getaffinity(0))
+    with new_view(fixture, who, fixture.tree()) as view:
+        (view.path / SCRATCH).mkdir()
+        sample, _ = view.time(["make", "-s", f"-j{jobs}", "-C", "project", f"OUT=../{SCRATCH}"])
+        printed = view.run([view.path / SCRATCH / "program"])
+        expect(printed == str(sum(range(corpus.C_UNITS))), f"the program printed {printed}")
+    return sample
+
+
+def unpack(view: View) -> Sample:
+    (view.path / SCRATCH).mkdir()
+    return view.time(["tar", "xf", view.fixture.archive(), "--no-same-owner", "-C", SCRATCH])[0]
+
+
+def untar(fixture: Fixture, who: Contender) -> Sample:
+    fixture.archive()
+    with new_view(fixture, who, fixture.tree()) as view:
+        sample = unpack(view)
+    # fuse-overlayfs keeps marker files of its own among what it stores.
+    fixture.run(["diff", "-r", "-q", "-x", ".wh.*", fixture.package(), view.stored / SCRATCH])
+    return sample
+
+
+def remove(view: View) -> Sample:
+    sample, _ = view.time(["rm", "-r", SCRATCH])
+    left = (view.path / SCRATCH).exists() or (view.stored / SCRATCH).is_dir()
+    expect(not left, "rm left the folder")
+    return sample
+
+
+def remove_new(fixture: Fixture, who: Contender) -> Sample:
+    with new_view(fixture, who, fixture.tree()) as view:
+        unpack(view)
+        return remove(view)
+
+
+def remove_old(fixture: Fixture, who: Contender) -> Sample:
+    """The files are older than the mount, so the journal has to keep each."""
+    tree = fixture.tree()
+    shutil.copytree(fixture.package(), tree / SCRATCH, copy_function=shutil.copyfile)
+    with new_view(fixture, who, tree) as view:
+        return remove(view)
+
+
+def sequential_write(fixture: Fixture, who: Contender) -> Sample:
+    blob = fixture.blob()
+    with new_view(fixture, who, fixture.tree()) as view:
+        (view.path / SCRATCH).mkdir()
+        sample, _ = view.time(["dd", f"if={blob}", f"of={SCRATCH}/blob", "bs=1M"])
+    filecmp.clear_cache()
+    expect(filecmp.cmp(blob, view.stored / SCRATCH / "blob", shallow=False), "the copy differs")
+    return sample
+
+
+def bubblewrap(source: Path, tree: Path) -> Command:
+    """The namespaces of `hedgefs run`, with the fewest mounts that run a program."""
+    command: list[str | Path] = ["bwrap", "--die-with-parent", "--cap-drop", "ALL"]
+    command += [f"--unshare-{name}" for name in ("user", "pid", "ipc", "net")]
+    for path in map(Path, ("/usr", "/etc", "/bin", "/lib", "/lib64")):
+        if path.is_symlink():
+            command += ["--symlink", path.readlink(), path]
+        elif path.exists():
+            command += ["--ro-bind", path, path]
+    command += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
+    return [*command, "--bind", source, tree, "--chdir", tree]
+
+
+def confined(
+    fixture: Fixture, who: Contender, tree: Path, command: Command, check: Callable[[str], None]
+) -> Sample:
+    if who is Contender.HEDGEFS:
+        launcher: Command = [fixture.hedgefs, "run"]
+        return repeat(View(fixture, tree, tree), [*launcher, "--", *command], check, START_UPS)
+    with new_view(fixture, who, tree) as view:
+        return repeat(view, [*bubblewrap(view.path, tree), "--", *command], check, START_UPS)
+
+
+def start_up(fixture: Fixture, who: Contender, scale: int = 1) -> Sample:
+    def check(output: str) -> None:
+        expect(not output, f"true said: {output}")
+
+    return confined(fixture, who, fixture.tree(scale), ["true"], check)
+
+
+def confined_status(fixture: Fixture, who: Contender) -> Sample:
+    return confined(fixture, who, fixture.tree(), STATUS, check_clean)

@@ -95,18 +95,20 @@ mount_view() {
 }
 
 daemon_pid() {
-	pgrep -P "$LAUNCHER_PID"
+	pgrep -P "$LAUNCHER_PID" -x hedgefs-daemon
 }
 
 # Fails unless the launcher ends with 0. Leave the view first.
 unmount_view() {
-	local launcher=$LAUNCHER_PID code=0
+	local launcher=$LAUNCHER_PID code=0 daemon
+	daemon=$(daemon_pid) || daemon=$launcher
 	LAUNCHER_PID=
 	if ! hedgefs unmount "$M" || ! wait_until has_ended "$launcher"; then
 		kill -KILL "$launcher" || true
 		code=1
 	fi
 	wait "$launcher" || code=$?
+	wait_until has_ended "$daemon" || code=1
 	if ((code != 0)) || grep -qE 'Sanitizer|runtime error:' "$T/mount.out"; then
 		fail "hedgefs mount ended with $code:" "$(<"$T/mount.out")"
 	fi

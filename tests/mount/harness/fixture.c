@@ -203,7 +203,7 @@ void fixture_mount_by(struct fixture *fixture, const char *rules, const char *sc
 	fixture_remember(fixture);
 	fixture->launcher = process_start((const char *[]){ "sh", "-ec", script, NULL }, output);
 	wait_until(is_serving(fixture));
-	fixture->daemon = process_child(fixture->launcher);
+	fixture->daemon = process_child_named(fixture->launcher, "hedgefs-daemon");
 }
 
 void fixture_mount(struct fixture *fixture, const char *rules)
@@ -252,6 +252,8 @@ void fixture_reset(struct fixture *fixture)
 	must(chdir(fixture->root));
 	if (fixture->launcher > 0)
 		fixture_unmount(fixture);
+	if (!leftovers_clear_processes())
+		fail_now("a process did not end well");
 	must_sh("chmod -R u+rwx w o home; rm -rf w o home");
 	make_folders();
 	fixture_extend(fixture);

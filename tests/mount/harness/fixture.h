@@ -27,7 +27,7 @@ struct fixture {
 int fixture_setup(void **state);
 int fixture_teardown(void **state);
 
-/* For the next row of a table: unmounts, then empties w, o and home. */
+/* For the next row of a table: unmounts, waits for every process, and empties w, o and home. */
 void fixture_reset(struct fixture *fixture);
 
 /* Allocated: `text` with $W, $O, $M and $T replaced. */

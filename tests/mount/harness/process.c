@@ -100,6 +100,19 @@ pid_t process_child(pid_t parent)
 	return next_child(parent, 0);
 }
 
+pid_t process_child_named(pid_t parent, const char *name)
+{
+	auto_free char *line = text_format("%s\n", name);
+
+	for (pid_t child = 0; (child = next_child(parent, child)) > 0;) {
+		auto_free char *path = text_format("/proc/%d/comm", child);
+
+		if (file_is(path, line))
+			return child;
+	}
+	return 0;
+}
+
 void process_kill_descendants(pid_t parent)
 {
 	for (pid_t child = 0; (child = next_child(parent, child)) > 0;) {

@@ -26,6 +26,7 @@ int process_wait(pid_t pid);
 
 /* A child of `parent`, zombies included, or 0. */
 pid_t process_child(pid_t parent);
+pid_t process_child_named(pid_t parent, const char *name);
 
 void process_kill_descendants(pid_t parent);
 

@@ -6,5 +6,5 @@ subdir('git')
 subdir('locks')
 subdir('undo')
 
-fs_lib = static_library('fs', fs_sources, dependencies: [policy_dep, fuse, threads])
-fs_dep = declare_dependency(link_with: fs_lib, dependencies: [policy_dep, fuse, threads])
+fs_lib = static_library('fs', fs_sources, dependencies: [policy_dep, fuse, threads, zlib])
+fs_dep = declare_dependency(link_with: fs_lib, dependencies: [policy_dep, fuse, threads, zlib])

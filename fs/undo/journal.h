@@ -12,9 +12,29 @@
 
 struct journal;
 
+/* The strings are copied. */
+struct journal_config {
+	const char *workspace;
+	const char *state_dir; /* the journal is a folder in it */
+	char *const *command;  /* of a `run`, ending with NULL; NULL for a mount */
+	/* Told at once, and once in a turn, that the turn cannot be saved whole. The text is raw.
+	 */
+	void (*warn)(void *context, const char *text);
+	void *warn_context;
+};
+
+/* Touches no file and starts no thread before the first change. */
+int journal_new(const struct journal_config *config, struct journal **ret);
+
+/*
+ * Ends the turn. No change may be under way, and the backing that the journal was given must
+ * still exist. Takes NULL.
+ */
+void journal_free(struct journal *journal);
+
 /* Carries the journal's own state from before a change to after it. */
 struct journal_step {
-	uint64_t token;
+	struct recording *recording;
 };
 
 struct journal_step journal_before(struct journal *journal, const struct backing *backing,

@@ -1,1 +1,17 @@
-fs_sources += files()
+fs_sources += files(
+  'blob.c',
+  'board.c',
+  'draft.c',
+  'journal.c',
+  'keeper.c',
+  'probe.c',
+  'record.c',
+  'recorder.c',
+  'recover.c',
+  'seal.c',
+  'store.c',
+  'trie.c',
+  'trim.c',
+  'turn.c',
+  'twins.c',
+)

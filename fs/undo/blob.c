@@ -1,0 +1,131 @@
+#include "fs/undo/blob.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <zlib.h>
+
+#include "fs/backing/keep.h"
+#include "fs/backing/mutate.h"
+#include "fs/fd.h"
+#include "fs/undo/store.h"
+#include "policy/base/scope.h"
+
+/* Reading a larger file would undo the gain of a reflink. It is checked by size and time. */
+#define CHECKSUM_SIZE_MAX (16 << 20)
+#define CHUNK (32 << 10)
+/* The journal's filesystem may keep times as coarsely as this. */
+#define TIME_SLACK_SECONDS 2
+
+static int checksum_of(int fd, uint64_t *ret)
+{
+	unsigned char chunk[CHUNK];
+	uLong sum = 0;
+	off_t at = 0;
+	ssize_t size;
+
+	for (; (size = pread(fd, chunk, sizeof(chunk), at)) > 0; at += size)
+		sum = crc32(sum, chunk, (uInt)size);
+	if (size < 0)
+		return -errno;
+	*ret = (uint64_t)1 << 32 | sum;
+	return 0;
+}
+
+static int fill(int fd, int from_fd, struct state *state)
+{
+	const struct timespec times[2] = { { .tv_nsec = UTIME_OMIT },
+					   { .tv_sec = (time_t)state->seconds } };
+	int result = backing_copy(from_fd, fd);
+	struct stat st;
+
+	if (result < 0)
+		return result;
+	if (fstat(fd, &st) < 0)
+		return -errno;
+	state->size = (uint64_t)st.st_size;
+	if (st.st_size <= CHECKSUM_SIZE_MAX)
+		return checksum_of(fd, &state->checksum);
+	return fd_result(futimens(fd, times));
+}
+
+int blob_copy(int dir_fd, int from_fd, struct state *state)
+{
+	auto_fd int fd = openat(dir_fd, number_name(state->blob).text,
+				O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+	if (fd < 0)
+		return -errno;
+
+	int result = fill(fd, from_fd, state);
+
+	if (result < 0)
+		blob_remove(dir_fd, state->blob);
+	return result;
+}
+
+int blob_open(int dir_fd, uint64_t blob)
+{
+	auto_fd int pin = openat(dir_fd, number_name(blob).text, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+
+	return pin < 0 ? -errno : backing_reopen_as_owner(pin);
+}
+
+void blob_remove(int dir_fd, uint64_t blob)
+{
+	unlinkat(dir_fd, number_name(blob).text, 0);
+}
+
+bool blob_is_shared(int dir_fd, uint64_t blob)
+{
+	struct stat st;
+
+	return fstatat(dir_fd, number_name(blob).text, &st, AT_SYMLINK_NOFOLLOW) == 0 &&
+	       st.st_nlink > 1;
+}
+
+int blob_verify(int dir_fd, const struct record *record)
+{
+	const struct state *saved = &record->state;
+	auto_fd int fd = blob_open(dir_fd, saved->blob);
+	uint64_t checksum = 0;
+	struct stat st;
+
+	if (fd < 0)
+		return fd == -ENOENT || fd == -ENXIO ? -EBADMSG : fd;
+	if (fstat(fd, &st) < 0)
+		return -errno;
+
+	struct state found = state_of(&st);
+
+	found.mode = saved->mode;
+	if (record->kind == RECORD_TAKEN)
+		return state_alike(&found, saved) ? 0 : -ESTALE;
+	if (found.size != saved->size)
+		return -EBADMSG;
+	if (saved->checksum == 0)
+		return saved->seconds - found.seconds <= TIME_SLACK_SECONDS ? 0 : -EBADMSG;
+
+	int result = checksum_of(fd, &checksum);
+
+	return result == 0 && checksum != saved->checksum ? -EBADMSG : result;
+}
+
+bool blob_equals(int fd, const struct backing *backing, const char *path)
+{
+	struct stat st;
+	auto_fd int other_fd = backing_open(backing, path, &st);
+	auto_free char *chunks = malloc(2 * CHUNK);
+
+	if (fd < 0 || other_fd < 0 || !chunks)
+		return false;
+	for (off_t at = 0;;) {
+		ssize_t size = pread(fd, chunks, CHUNK, at);
+
+		if (size < 0 || pread(other_fd, chunks + CHUNK, CHUNK, at) != size ||
+		    memcmp(chunks, chunks + CHUNK, (size_t)size) != 0)
+			return false;
+		if (size == 0)
+			return true;
+		at += size;
+	}
+}

@@ -1,0 +1,309 @@
+#include "fs/undo/journal.h"
+
+#include <string.h>
+#include <sys/file.h>
+
+#include "fs/fd.h"
+#include "fs/undo/recorder.h"
+#include "fs/undo/recover.h"
+#include "fs/undo/twins.h"
+#include "policy/base/scope.h"
+#include "policy/base/text.h"
+
+/* A turn's command is for people to recognise it by. */
+#define COMMAND_SIZE_MAX 2048
+
+struct journal {
+	char *workspace, *state_dir, *command;
+	enum turn_kind kind;
+	void (*warn)(void *context, const char *text);
+	void *warn_context;
+	struct twins twins;
+	_Atomic uint32_t epoch;
+	atomic_bool warned, stopping;
+
+	pthread_mutex_t lock; /* for all below */
+	pthread_cond_t idle;
+	struct recorder recorder;
+	unsigned under_way; /* changes between journal_before() and journal_after() */
+	bool ending;
+	bool missed; /* a change went by while no turn could be opened */
+	uint32_t checkpoints_seen;
+	pthread_t attendant; /* one for each turn; it ends the turn */
+	bool attended;
+};
+
+static int add_word(struct bytes *line, const char *word)
+{
+	static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+				    "0123456789_-+=/.,:@%";
+	bool quote = !*word || word[strspn(word, plain)];
+	int result = bytes_add(line, "'", quote);
+
+	for (; result == 0 && *word && line->size < COMMAND_SIZE_MAX; word++)
+		result = *word == '\'' ? bytes_add(line, "'\\''", 4) : bytes_add(line, word, 1);
+	if (result < 0)
+		return result;
+	return *word ? bytes_add(line, "...", 3) : bytes_add(line, "'", quote);
+}
+
+/* As one would type it into a shell. */
+static char *command_line(char *const *words)
+{
+	auto_bytes struct bytes line = { 0 };
+
+	for (size_t i = 0; words && words[i] && line.size < COMMAND_SIZE_MAX; i++)
+		if (bytes_add(&line, " ", i > 0) < 0 || add_word(&line, words[i]) < 0)
+			return NULL;
+	return bytes_add(&line, "", 1) < 0 ? NULL : take_ptr(&line.data);
+}
+
+int journal_new(const struct journal_config *config, struct journal **ret)
+{
+	struct journal *journal = malloc(sizeof(*journal));
+
+	if (!journal)
+		return -ENOMEM;
+	*journal = (struct journal){
+		.workspace = strdup(config->workspace),
+		.state_dir = strdup(config->state_dir),
+		.command = command_line(config->command),
+		.kind = config->command ? TURN_RUN : TURN_MOUNT,
+		.warn = config->warn,
+		.warn_context = config->warn_context,
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.idle = PTHREAD_COND_INITIALIZER,
+	};
+	twins_init(&journal->twins);
+	if (!journal->workspace || !journal->state_dir || !journal->command) {
+		journal_free(journal);
+		return -ENOMEM;
+	}
+	*ret = journal;
+	return 0;
+}
+
+void journal_free(struct journal *journal)
+{
+	if (!journal)
+		return;
+	journal->stopping = true;
+	pthread_mutex_lock(&journal->lock);
+	if (journal->recorder.draft && !journal->ending)
+		board_ring(journal->recorder.ledger.store->board);
+	pthread_mutex_unlock(&journal->lock);
+	if (journal->attended)
+		pthread_join(journal->attendant, NULL);
+	twins_clear(&journal->twins);
+	pthread_cond_destroy(&journal->idle);
+	pthread_mutex_destroy(&journal->lock);
+	free(journal->workspace);
+	free(journal->state_dir);
+	free(journal->command);
+	free(journal);
+}
+
+static void tell(void *context, const char *text)
+{
+	const struct journal *journal = context;
+
+	if (journal->warn && text)
+		journal->warn(journal->warn_context, text);
+}
+
+static void warn_of_loss(struct journal *journal, const char *path, int error)
+{
+	const char *cause = error == -EFBIG ? "the turn has reached [undo] limit; raise that, or "
+					      "leave paths out with [undo] skip"
+					    : strerror(-error);
+
+	if (atomic_exchange(&journal->warned, true))
+		return;
+
+	auto_free char *text = text_format(
+		"this turn is incomplete and cannot be undone whole: %s was not saved (%s)", path,
+		cause);
+
+	tell(journal, text);
+}
+
+static void end_turn(struct journal *journal)
+{
+	pthread_mutex_lock(&journal->lock);
+	journal->ending = true;
+	journal->epoch++;
+	while (journal->under_way > 0)
+		pthread_cond_wait(&journal->idle, &journal->lock);
+
+	int result = recorder_finish(&journal->recorder, 0, true);
+
+	if (result < 0) {
+		auto_free char *text = text_format("cannot close the turn in the journal: %s; the "
+						   "next hedgefs command will try again",
+						   strerror(-result));
+
+		tell(journal, text);
+	}
+	store_close(&journal->recorder.ledger.store);
+	journal->warned = false;
+	journal->ending = false;
+	pthread_cond_broadcast(&journal->idle);
+	pthread_mutex_unlock(&journal->lock);
+}
+
+static void *attend(void *context)
+{
+	struct journal *journal = context;
+	struct board *board = journal->recorder.ledger.store->board;
+
+	for (uint32_t heard = board->bell;
+	     !journal->stopping && board->checkpoints == journal->checkpoints_seen;) {
+		board_listen(board, heard);
+		heard = board->bell;
+		journal->epoch++;
+	}
+	end_turn(journal);
+	return NULL;
+}
+
+/* The journal's lock keeps every new turn, and so every change, waiting while `undo` works. */
+static int begin_attended(struct journal *journal)
+{
+	const struct draft_title title = { .kind = journal->kind, .command = journal->command };
+	struct recorder *recorder = &journal->recorder;
+
+	recover_if_needed(&recorder->ledger, &(struct voice){ .say = tell, .context = journal });
+
+	auto_fd int lock_fd = store_lock(recorder->ledger.store, LOCK_SH);
+	int result = lock_fd < 0 ? lock_fd : recorder_begin(recorder, &title);
+
+	if (result < 0)
+		return result;
+	journal->checkpoints_seen = recorder->ledger.store->board->checkpoints;
+	result = -pthread_create(&journal->attendant, NULL, attend, journal);
+	journal->attended = result == 0;
+	if (result < 0)
+		(void)recorder_finish(recorder, 0, true);
+	return result;
+}
+
+static int begin_turn(struct journal *journal, const struct backing *backing)
+{
+	struct ledger *ledger = &journal->recorder.ledger;
+
+	if (journal->attended)
+		pthread_join(journal->attendant, NULL);
+	journal->attended = false;
+	*ledger = (struct ledger){ .backing = backing, .workspace = journal->workspace };
+
+	int result = store_open(journal->state_dir, true, &ledger->store);
+
+	if (result == 0)
+		result = begin_attended(journal);
+	if (result < 0)
+		store_close(&ledger->store);
+	return result;
+}
+
+/* Joins the open turn, which then cannot end until leave(). */
+static int enter(struct journal *journal, const struct backing *backing, bool recordable)
+{
+	pthread_mutex_lock(&journal->lock);
+	while (journal->ending)
+		pthread_cond_wait(&journal->idle, &journal->lock);
+
+	int result = journal->recorder.draft ? 0 : begin_turn(journal, backing);
+
+	if (result == 0 && !recordable)
+		result = -ENOMEM;
+	if (journal->recorder.draft && (journal->missed || result < 0))
+		draft_mark_incomplete(journal->recorder.draft);
+	journal->missed = !journal->recorder.draft;
+	journal->under_way += result == 0;
+	pthread_mutex_unlock(&journal->lock);
+	return result;
+}
+
+static void leave(struct journal *journal)
+{
+	pthread_mutex_lock(&journal->lock);
+	if (--journal->under_way == 0 && journal->ending)
+		pthread_cond_broadcast(&journal->idle);
+	pthread_mutex_unlock(&journal->lock);
+}
+
+static bool changes_inode(const struct change *change)
+{
+	return change->kind == CHANGE_OPEN || change->kind == CHANGE_TRUNCATE ||
+	       change->kind == CHANGE_WRITE || change->kind == CHANGE_METADATA;
+}
+
+static int save_twins(struct journal *journal, const struct policy *policy,
+		      const struct change *change, const struct bytes *paths)
+{
+	struct change twin = *change;
+	int result = 0;
+
+	for (size_t at = 0; at < paths->size; at += strlen(twin.path) + 1) {
+		struct recording recording = { .policy = policy };
+
+		twin.path = paths->data + at;
+
+		int saved = recorder_before(&journal->recorder, &recording, &twin);
+
+		recorder_after(&journal->recorder, &recording, &twin, true);
+		result = result < 0 ? result : saved;
+	}
+	return result;
+}
+
+struct journal_step journal_before(struct journal *journal, const struct backing *backing,
+				   const struct policy *policy, const struct change *change)
+{
+	auto_bytes struct bytes twins = { 0 };
+
+	if (!journal)
+		return (struct journal_step){ 0 };
+
+	int unknown = changes_inode(change) ? twins_of(&journal->twins, change->path, &twins) : 0;
+
+	if (twins.size == 0 && !recorder_wants(journal->workspace, policy, change))
+		return (struct journal_step){ 0 };
+
+	auto_free struct recording *recording = calloc(1, sizeof(*recording));
+	int result = enter(journal, backing, recording);
+
+	if (result < 0 || !recording) {
+		warn_of_loss(journal, change->path, result);
+		return (struct journal_step){ 0 };
+	}
+	recording->policy = policy;
+	if (unknown < 0)
+		draft_mark_incomplete(journal->recorder.draft);
+
+	const int results[] = { unknown, save_twins(journal, policy, change, &twins) };
+
+	result = recorder_before(&journal->recorder, recording, change);
+	for (size_t i = 0; result == 0 && i < LENGTH(results); i++)
+		result = results[i];
+	if (result < 0)
+		warn_of_loss(journal, change->path, result);
+	return (struct journal_step){ take_ptr(&recording) };
+}
+
+void journal_after(struct journal *journal, struct journal_step step, const struct change *change,
+		   int result)
+{
+	if (journal && result >= 0)
+		twins_follow(&journal->twins, change);
+	if (!step.recording)
+		return;
+	recorder_after(&journal->recorder, step.recording, change, result >= 0);
+	free(step.recording);
+	leave(journal);
+}
+
+uint32_t journal_epoch(const struct journal *journal)
+{
+	return journal ? journal->epoch : 0;
+}

@@ -1,0 +1,354 @@
+#include "fs/undo/seal.h"
+
+#include <string.h>
+
+#include "fs/fd.h"
+#include "fs/undo/blob.h"
+#include "fs/undo/probe.h"
+#include "fs/undo/trie.h"
+#include "policy/base/path.h"
+#include "policy/base/scope.h"
+
+/* What the turn did to one name. It travels with the name's renames. */
+struct trace {
+	const struct record *first; /* the earliest state saved; NULL if none was */
+	unsigned saves;
+	bool touched, moved;
+	bool holds_names; /* may be a directory now */
+};
+
+struct sealer {
+	const struct ledger *ledger;
+	struct turn *turn;
+	int dir_fd;
+	struct trie traces;
+	struct bytes out;
+	struct ending ending;
+	uint64_t order;
+	bool beyond_index;
+};
+
+static int emit(struct sealer *sealer, struct record record)
+{
+	/* The log's own orders must rise even if the board was lost and the clock went back. */
+	uint64_t order = board_next_order(sealer->ledger->store->board);
+
+	sealer->order = record.order = order > sealer->order ? order : sealer->order + 1;
+	return record_encode(&record, &sealer->out);
+}
+
+static int cancel(struct sealer *sealer, const struct record *record)
+{
+	sealer->turn->records[record - sealer->turn->records].cancelled = true;
+	return emit(sealer, (struct record){ .kind = RECORD_CANCEL, .cancels = record->order });
+}
+
+/* A rename runs alone, so only the last record can be one that never took place. */
+static bool move_failed(const struct sealer *sealer, const struct record *record)
+{
+	const struct ledger *ledger = sealer->ledger;
+	auto_free char *path = path_join(ledger->workspace, record->path);
+	auto_probe struct probe now = { 0 };
+
+	return path && probe_path(ledger->backing, path, &now) == 0 && now.state.mode != 0 &&
+	       now.state.inode == record->state.inode;
+}
+
+/* Finds the changes that a killed writer announced and never made. */
+static int settle_doubts(struct sealer *sealer)
+{
+	const struct turn *turn = sealer->turn;
+	/* A restorer does one thing at a time, and a rollback gives blobs their names back. */
+	bool only_last = turn_kind_restores(turn_begin(turn)->beginning.kind);
+	int result = 0;
+
+	for (size_t i = turn->count; result == 0 && i-- > 0;) {
+		const struct record *record = &turn->records[i];
+
+		if (record_moves(record) && i == turn->count - 1 && move_failed(sealer, record))
+			result = cancel(sealer, record);
+		else if (record->kind == RECORD_TAKEN && !record->cancelled &&
+			 blob_is_shared(sealer->dir_fd, record->state.blob))
+			result = cancel(sealer, record);
+		if (only_last && !record->cancelled)
+			break;
+	}
+	return result;
+}
+
+static void count(struct sealer *sealer, const char *path, uint64_t *counter)
+{
+	if (part_of(path) == PART_FILES) {
+		++*counter;
+		return;
+	}
+	sealer->ending.git++;
+	if (strcmp(path, ".git/index") != 0 && strcmp(path, ".git/index.lock") != 0)
+		sealer->beyond_index = true;
+}
+
+static bool existed(const struct trace *trace)
+{
+	return trace->first ? trace->first->state.mode != 0 : trace->moved;
+}
+
+static void count_as_removed(struct sealer *sealer, struct trie_node *top, const char *path)
+{
+	for (struct trie_node *node = top; node; node = trie_next(node, top))
+		if (existed(trie_value(node)))
+			count(sealer, path, &sealer->ending.removed);
+}
+
+static int follow_move(struct sealer *sealer, const struct record *record)
+{
+	struct trie_node *from = trie_reach(&sealer->traces, record->path);
+	struct trie_node *to = trie_reach(&sealer->traces, record->text);
+
+	if (!from || !to)
+		return -ENOMEM;
+
+	struct trace *arriving = trie_value(from);
+	struct trace *leaving = trie_value(to);
+
+	arriving->touched = arriving->moved = true;
+	trie_swap(from, to);
+	if (record->kind == RECORD_EXCHANGE) {
+		leaving->touched = leaving->moved = true;
+		return 0;
+	}
+	count_as_removed(sealer, to, record->text);
+	while (to->child)
+		trie_drop(&sealer->traces, to->child);
+	*leaving = (struct trace){ .touched = true, .saves = 1 };
+	return 0;
+}
+
+static int follow(struct sealer *sealer, const struct record *record)
+{
+	if (record->kind == RECORD_OUTSIDE)
+		sealer->ending.outside++;
+	if (record->kind == RECORD_LOST)
+		sealer->ending.flags |= TURN_INCOMPLETE;
+	if (record_moves(record))
+		return follow_move(sealer, record);
+	if (!record_saves(record))
+		return 0;
+
+	struct trace *trace = trie_value(trie_reach(&sealer->traces, record->path));
+
+	if (!trace)
+		return -ENOMEM;
+	if (!trace->first)
+		trace->first = record;
+	trace->touched = true;
+	trace->saves++;
+	return 0;
+}
+
+/* Equal sizes and times prove nothing: an archive may give every version the same time. */
+static bool is_unchanged(const struct sealer *sealer, const struct trace *trace,
+			 const struct probe *now, const char *path)
+{
+	const struct state *before = &trace->first->state;
+
+	if (!probe_matches(now, trace->first) || before->uid != now->state.uid ||
+	    before->gid != now->state.gid)
+		return false;
+	if (!S_ISREG(before->mode))
+		return true;
+	if (!before->blob)
+		return trace->saves == 1;
+
+	auto_fd int fd = blob_open(sealer->dir_fd, before->blob);
+
+	return blob_equals(fd, sealer->ledger->backing, path);
+}
+
+static void count_change(struct sealer *sealer, const struct trace *trace, bool exists,
+			 bool unchanged, const char *path)
+{
+	struct ending *ending = &sealer->ending;
+
+	if (existed(trace) != exists)
+		count(sealer, path, exists ? &ending->created : &ending->removed);
+	else if (exists && trace->first && !unchanged)
+		count(sealer, path, &ending->modified);
+	if (exists && existed(trace) && trace->moved)
+		count(sealer, path, &ending->moved);
+}
+
+static int note_outcome(struct sealer *sealer, struct trie_node *node)
+{
+	const struct ledger *ledger = sealer->ledger;
+	struct trace *trace = trie_value(node);
+	const struct trace *parent = trie_value(node->parent);
+	bool reachable = !parent || parent->holds_names;
+
+	trace->holds_names = reachable;
+	if (!trace->touched)
+		return 0;
+
+	auto_free char *path = trie_path(node, ledger->workspace);
+	auto_probe struct probe now = { 0 };
+
+	if (!path)
+		return -ENOMEM;
+
+	const char *below = path_below(path, ledger->workspace);
+
+	/* What cannot be seen, as in a directory of mode 000, cannot be a conflict later. */
+	if (reachable && probe_path(ledger->backing, path, &now) < 0) {
+		count(sealer, below, &sealer->ending.modified);
+		return 0;
+	}
+
+	bool unchanged = trace->first && is_unchanged(sealer, trace, &now, path);
+
+	trace->holds_names = S_ISDIR(now.state.mode);
+	count_change(sealer, trace, now.state.mode != 0, unchanged, below);
+	if (unchanged && trace->saves == 1 && !trace->moved && !node->child)
+		return cancel(sealer, trace->first);
+	if (!reachable)
+		return 0;
+	return emit(sealer, (struct record){ .kind = RECORD_AFTER,
+					     .path = below,
+					     .text = now.text,
+					     .state = now.state });
+}
+
+static uint64_t bytes_on_disk(const struct sealer *sealer)
+{
+	const uint64_t block = 4096;
+	uint64_t bytes = 2 * block + sealer->turn->log.size + sealer->out.size;
+
+	for (size_t i = 0; i < sealer->turn->count; i++) {
+		const struct record *record = &sealer->turn->records[i];
+
+		if (record_saves(record) && !record->cancelled)
+			bytes += record->state.stored;
+	}
+	return bytes;
+}
+
+static int compose(struct sealer *sealer)
+{
+	const struct turn *turn = sealer->turn;
+	int result = emit(sealer, (struct record){ .kind = RECORD_SEAL });
+
+	if (result == 0 && (sealer->ending.flags & TURN_KILLED))
+		result = settle_doubts(sealer);
+	for (size_t i = 0; result == 0 && i < turn->count; i++)
+		if (!turn->records[i].cancelled)
+			result = follow(sealer, &turn->records[i]);
+	for (struct trie_node *node = sealer->traces.root; result == 0 && node;
+	     node = trie_next(node, sealer->traces.root))
+		result = note_outcome(sealer, node);
+	if (!sealer->beyond_index)
+		sealer->ending.flags |= TURN_INDEX_ONLY;
+	sealer->ending.time = board_time();
+	sealer->ending.bytes = bytes_on_disk(sealer);
+	if (result < 0)
+		return result;
+	return emit(sealer, (struct record){ .kind = RECORD_END, .ending = sealer->ending });
+}
+
+/* Nothing is synced, so after a power cut the log may lack changes that reached the disk. */
+static bool crossed_a_restart(const struct turn *turn)
+{
+	uint64_t then = turn_begin(turn)->beginning.boot;
+	uint64_t now = board_boot();
+
+	return then && now && then != now;
+}
+
+int seal_in_memory(const struct ledger *ledger, struct turn *turn, unsigned flags)
+{
+	if (turn_end(turn))
+		return 0;
+	if (turn->marked_incomplete || ((flags & TURN_KILLED) && crossed_a_restart(turn)))
+		flags |= TURN_INCOMPLETE;
+
+	auto_fd int dir_fd = store_open_turn(ledger->store, turn->shelf, turn->id);
+	struct sealer sealer = {
+		.ledger = ledger,
+		.turn = turn,
+		.dir_fd = dir_fd,
+		.traces = { .value_size = sizeof(struct trace) },
+		.ending = { .flags = flags },
+		.order = turn->records[turn->count - 1].order,
+	};
+	int result = compose(&sealer);
+
+	trie_clear(&sealer.traces);
+	if (result == 0)
+		result = turn_extend(turn, &sealer.out);
+	bytes_clear(&sealer.out);
+	return result;
+}
+
+static bool changed_nothing(const struct ending *ending)
+{
+	return !(ending->flags & TURN_INCOMPLETE) && !ending->created && !ending->modified &&
+	       !ending->removed && !ending->moved && !ending->git && !ending->outside;
+}
+
+static int write_from(int log_fd, const struct bytes *log, size_t at)
+{
+	if (ftruncate(log_fd, (off_t)at) < 0)
+		return -errno;
+	while (at < log->size) {
+		ssize_t written = pwrite(log_fd, log->data + at, log->size - at, (off_t)at);
+
+		if (written < 0)
+			return -errno;
+		at += (size_t)written;
+	}
+	return 0;
+}
+
+/* A killed writer may also have made a blob and no record of it. */
+static void remove_unused_blobs(const struct store *store, const struct turn *turn, bool killed)
+{
+	auto_fd int dir_fd = store_open_turn(store, turn->shelf, turn->id);
+	auto_ids struct ids blobs = { 0 };
+
+	if (dir_fd < 0 || (killed && ids_list(dir_fd, &blobs) < 0))
+		return;
+
+	auto_free bool *used = calloc(blobs.count + 1, sizeof(*used));
+
+	for (size_t i = 0; used && i < turn->count; i++) {
+		const struct record *record = &turn->records[i];
+
+		if (!record_saves(record) || !record->state.blob)
+			continue;
+		if (record->cancelled)
+			blob_remove(dir_fd, record->state.blob);
+
+		const uint64_t *found = ids_find(&blobs, record->state.blob);
+
+		if (found)
+			used[found - blobs.items] = true;
+	}
+	for (size_t i = 0; used && i < blobs.count; i++)
+		if (!used[i])
+			blob_remove(dir_fd, blobs.items[i]);
+}
+
+int seal_on_disk(const struct ledger *ledger, uint64_t id, int log_fd, unsigned flags)
+{
+	auto_turn struct turn turn = { 0 };
+	int result = turn_load(ledger->store, SHELF_OPEN, id, &turn);
+	size_t recorded = turn.log.size;
+
+	if (result == 0)
+		result = seal_in_memory(ledger, &turn, flags);
+	if (result == -ENOENT || (result == 0 && changed_nothing(&turn_end(&turn)->ending)))
+		return store_drop_turn(ledger->store, SHELF_OPEN, id);
+	if (result == 0)
+		result = write_from(log_fd, &turn.log, recorded);
+	if (result < 0)
+		return result;
+	remove_unused_blobs(ledger->store, &turn, flags & TURN_KILLED);
+	return 1;
+}

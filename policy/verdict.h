@@ -23,7 +23,7 @@ enum verdict {
 /* What decided. The strings are raw text and never NULL. */
 struct rule {
 	const char *origin; /* "/w/.hedgefs.ini:9", "--ro", "built-in", "default" */
-	const char *text;   /* "[write] deny = src/**" */
+	const char *text;   /* "[write] deny = src" */
 	const char *remedy; /* how a person would allow it; "" if nothing does */
 };
 

@@ -55,3 +55,6 @@ int backing_reopen(int fd); /* read-only */
 int backing_access(int fd, int mask);
 ssize_t backing_getxattr(int fd, const char *name, void *value, size_t size);
 ssize_t backing_listxattr(int fd, char *list, size_t size);
+
+/* The path at which an open file now stands; -ENOENT if it has lost the name it was opened by. */
+int backing_path_of(const struct backing *backing, int fd, char **ret_path);

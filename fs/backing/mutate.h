@@ -40,6 +40,9 @@ int backing_install(const struct permit *permit, const void *data, size_t size);
 /* Copies all of one open file into an empty one, by reflink where possible, keeping holes. */
 int backing_copy(int from_fd, int to_fd);
 
+/* Copies user attributes and the ACL. The other kinds grant rights or belong to the system. */
+int backing_copy_xattrs(int from_fd, int to_fd);
+
 /* The inode that the functions below act on, as an O_PATH descriptor. */
 int backing_pin_permitted(const struct permit *permit, struct stat *ret_st);
 

@@ -211,3 +211,21 @@ ssize_t backing_listxattr(int fd, char *list, size_t size)
 {
 	return fd_result(listxattr(fd_path(fd).text, list, size));
 }
+
+int backing_path_of(const struct backing *backing, int fd, char **ret_path)
+{
+	char path[PATH_MAX];
+	struct stat open_st;
+	struct stat st = { 0 };
+	ssize_t length = readlink(fd_path(fd).text, path, sizeof(path) - 1);
+
+	if (length < 0 || fstat(fd, &open_st) < 0)
+		return -errno;
+	path[length] = '\0';
+	/* The kernel appends " (deleted)" to a lost name, and a file may be called that too. */
+	if (*path != '/' || backing_stat(backing, path, &st) < 0 || st.st_dev != open_st.st_dev ||
+	    st.st_ino != open_st.st_ino)
+		return -ENOENT;
+	*ret_path = strdup(path);
+	return *ret_path ? 0 : -ENOMEM;
+}

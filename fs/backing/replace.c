@@ -63,8 +63,7 @@ static int write_all(int fd, const char *data, size_t size)
 	return 0;
 }
 
-/* User attributes and ACLs. The other kinds grant rights or belong to the system. */
-static int copy_xattrs(int from_fd, int to_fd)
+int backing_copy_xattrs(int from_fd, int to_fd)
 {
 	if (flistxattr(from_fd, NULL, 0) <= 0)
 		return 0;
@@ -94,7 +93,7 @@ static int copy_xattrs(int from_fd, int to_fd)
 static int copy_metadata(int from_fd, const struct stat *st, int to_fd)
 {
 	const struct timespec times[2] = { st->st_atim, st->st_mtim };
-	int result = copy_xattrs(from_fd, to_fd);
+	int result = backing_copy_xattrs(from_fd, to_fd);
 
 	if (result < 0)
 		return result;

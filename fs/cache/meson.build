@@ -1,0 +1,1 @@
+fs_sources += files('notifier.c', 'watcher.c')

@@ -1,0 +1,261 @@
+#include "fs/cache/notifier.h"
+
+#include <linux/fuse.h>
+#include <sys/uio.h>
+
+#include "fs/fd.h"
+#include "policy/base/scope.h"
+
+/* A pending question holds its directory's lock, and with it one of these threads. */
+#define MAX_THREADS 8
+#define BEHIND 1024
+
+/*
+ * Since Linux 6.2 this keeps the name and only has it looked up again. Before that the field is
+ * padding and the name is dropped. libfuse's call for it differs between 3.14 and 3.15.
+ */
+#define EXPIRE_ONLY 1
+
+struct job {
+	struct job *next;
+	uint64_t id; /* whose lock it waits for: the directory of `name`, or else the file */
+	char *name;
+};
+
+struct sender {
+	struct notifier *notifier;
+	pthread_t thread;
+	uint64_t busy_with;
+};
+
+struct notifier {
+	struct fence *fence;
+	int fuse_fd;
+	pthread_mutex_t lock;
+	pthread_cond_t wake;
+	struct job *first;
+	struct job **end;
+	_Atomic size_t waiting;
+	struct sender senders[MAX_THREADS];
+	size_t sender_count;
+	size_t idle;
+	bool stopped;
+};
+
+static int send_notice(int fd, int code, void *body, size_t size, char *name)
+{
+	size_t name_size = name ? strlen(name) + 1 : 0;
+	struct fuse_out_header header = {
+		.len = (uint32_t)(sizeof(header) + size + name_size),
+		.error = code,
+	};
+	const struct iovec parts[] = { { &header, sizeof(header) },
+				       { body, size },
+				       { name, name_size } };
+
+	return fd_result(writev(fd, parts, name ? 3 : 2));
+}
+
+/* An offset of -1 spares the content. */
+static int send_inode(int fd, uint64_t id, int64_t offset)
+{
+	struct fuse_notify_inval_inode_out body = { .ino = id, .off = offset };
+
+	return send_notice(fd, FUSE_NOTIFY_INVAL_INODE, &body, sizeof(body), NULL);
+}
+
+static void send_job(int fd, const struct job *job)
+{
+	if (!job->name) {
+		send_inode(fd, job->id, 0);
+		return;
+	}
+
+	struct fuse_notify_inval_entry_out body = { job->id, (uint32_t)strlen(job->name),
+						    EXPIRE_ONLY };
+
+	send_notice(fd, FUSE_NOTIFY_INVAL_ENTRY, &body, sizeof(body), job->name);
+}
+
+static void job_free(struct job *job)
+{
+	free(job->name);
+	free(job);
+}
+
+static bool is_busy_with(const struct notifier *notifier, uint64_t id)
+{
+	for (size_t i = 0; i < notifier->sender_count; i++)
+		if (notifier->senders[i].busy_with == id)
+			return true;
+	return false;
+}
+
+static struct job *take_job(struct notifier *notifier)
+{
+	struct job **at = &notifier->first;
+
+	while (*at && is_busy_with(notifier, (*at)->id))
+		at = &(*at)->next;
+
+	struct job *job = *at;
+
+	if (job) {
+		*at = job->next;
+		if (!*at)
+			notifier->end = at;
+		notifier->waiting--;
+	}
+	return job;
+}
+
+static void call_sender(struct notifier *notifier);
+
+static void *send_jobs(void *context)
+{
+	struct sender *sender = context;
+	struct notifier *notifier = sender->notifier;
+
+	pthread_mutex_lock(&notifier->lock);
+	while (!notifier->stopped) {
+		struct job *job = take_job(notifier);
+
+		if (!job) {
+			pthread_cond_wait(&notifier->wake, &notifier->lock);
+			continue;
+		}
+		notifier->idle--;
+		sender->busy_with = job->id;
+		if (notifier->first)
+			call_sender(notifier);
+		pthread_mutex_unlock(&notifier->lock);
+		send_job(notifier->fuse_fd, job);
+		job_free(job);
+		pthread_mutex_lock(&notifier->lock);
+		sender->busy_with = 0;
+		notifier->idle++;
+	}
+	pthread_mutex_unlock(&notifier->lock);
+	return NULL;
+}
+
+static void call_sender(struct notifier *notifier)
+{
+	if (notifier->idle > 0 || notifier->sender_count == MAX_THREADS) {
+		pthread_cond_signal(&notifier->wake);
+		return;
+	}
+
+	struct sender *sender = &notifier->senders[notifier->sender_count];
+
+	sender->notifier = notifier;
+	if (pthread_create(&sender->thread, NULL, send_jobs, sender) == 0) {
+		notifier->sender_count++;
+		notifier->idle++;
+	}
+}
+
+/* Takes over `name`. */
+static void add_job(struct notifier *notifier, uint64_t id, char *name)
+{
+	struct job *job = malloc(sizeof(*job));
+
+	if (!job) {
+		free(name);
+		return;
+	}
+	*job = (struct job){ .id = id, .name = name };
+	pthread_mutex_lock(&notifier->lock);
+	*notifier->end = job;
+	notifier->end = &job->next;
+	notifier->waiting++;
+	if (!notifier->stopped)
+		call_sender(notifier);
+	pthread_mutex_unlock(&notifier->lock);
+}
+
+int notifier_new(struct fence *fence, int fuse_fd, struct notifier **ret)
+{
+	struct notifier *notifier = malloc(sizeof(*notifier));
+
+	if (!notifier)
+		return -ENOMEM;
+	*notifier = (struct notifier){
+		.fence = fence,
+		.fuse_fd = fuse_fd,
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.wake = PTHREAD_COND_INITIALIZER,
+		.end = &notifier->first,
+	};
+	*ret = notifier;
+	return 0;
+}
+
+void notifier_stop(struct notifier *notifier)
+{
+	if (!notifier)
+		return;
+	pthread_mutex_lock(&notifier->lock);
+	notifier->stopped = true;
+	pthread_cond_broadcast(&notifier->wake);
+	pthread_mutex_unlock(&notifier->lock);
+	for (size_t i = 0; i < notifier->sender_count; i++)
+		pthread_join(notifier->senders[i].thread, NULL);
+}
+
+void notifier_free(struct notifier *notifier)
+{
+	while (notifier && notifier->first) {
+		struct job *job = notifier->first;
+
+		notifier->first = job->next;
+		job_free(job);
+	}
+	free(notifier);
+}
+
+bool notifier_drop_attributes(struct notifier *notifier, const struct node *node)
+{
+	return !notifier ||
+	       send_inode(notifier->fuse_fd, fence_id_of(notifier->fence, node), -1) != -ENOENT;
+}
+
+void notifier_drop_listing(struct notifier *notifier, const struct node *dir)
+{
+	if (notifier)
+		send_inode(notifier->fuse_fd, fence_id_of(notifier->fence, dir), 0);
+}
+
+void notifier_drop_inode(struct notifier *notifier, struct inode_id inode,
+			 const struct node *spared)
+{
+	auto_nodes struct node_list nodes = { 0 };
+
+	if (notifier)
+		tree_nodes_of(notifier->fence->tree, inode, &nodes);
+	for (size_t i = 0; i < nodes.count; i++)
+		if (nodes.nodes[i] != spared)
+			notifier_drop_attributes(notifier, nodes.nodes[i]);
+}
+
+void notifier_expire(struct notifier *notifier, const struct node *node)
+{
+	struct node *parent = NULL;
+	char *name = notifier ? tree_entry_of(notifier->fence->tree, node, &parent) : NULL;
+
+	if (name && parent)
+		add_job(notifier, fence_id_of(notifier->fence, parent), name);
+	else
+		free(name);
+}
+
+void notifier_drop_content(struct notifier *notifier, const struct node *node)
+{
+	if (notifier)
+		add_job(notifier, fence_id_of(notifier->fence, node), NULL);
+}
+
+bool notifier_is_behind(struct notifier *notifier)
+{
+	return notifier && notifier->waiting > BEHIND;
+}

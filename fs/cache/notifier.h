@@ -1,0 +1,27 @@
+/*
+ * Telling the kernel to drop what it has cached. Dropping a name or a file's content waits for
+ * locks that a request may hold, so threads of their own do that. Every function takes a NULL
+ * notifier, and then does nothing.
+ */
+#pragma once
+
+#include "fs/state.h"
+
+int notifier_new(struct fence *fence, int fuse_fd, struct notifier **ret);
+
+/* Waits for its threads, so requests must still be served. What is asked later is dropped. */
+void notifier_stop(struct notifier *notifier);
+void notifier_free(struct notifier *notifier);
+
+/* These three act at once. The first gives false if the kernel does not have the node yet. */
+bool notifier_drop_attributes(struct notifier *notifier, const struct node *node);
+void notifier_drop_listing(struct notifier *notifier, const struct node *dir);
+void notifier_drop_inode(struct notifier *notifier, struct inode_id inode,
+			 const struct node *spared);
+
+/* These two act soon. An expired name is looked up again at its next use. */
+void notifier_expire(struct notifier *notifier, const struct node *node);
+void notifier_drop_content(struct notifier *notifier, const struct node *node);
+
+/* Whether so much is waiting that callers should add no more than they must. */
+bool notifier_is_behind(struct notifier *notifier);

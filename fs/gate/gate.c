@@ -1,0 +1,345 @@
+#include "fs/gate/gate.h"
+
+#include "fs/backing/permit.h"
+#include "fs/cache/notifier.h"
+#include "fs/fd.h"
+#include "fs/gate/hardlinks.h"
+#include "fs/gate/scene.h"
+#include "fs/gate/trial.h"
+#include "fs/git/guard.h"
+#include "fs/undo/journal.h"
+
+/* Not errnos. The change must start again, alone; or be judged again with a new answer. */
+#define AGAIN_ALONE (-4096)
+#define AGAIN_ANSWERED (-4097)
+
+enum company {
+	WITH_OTHERS,
+	ALONE,
+};
+
+static struct audit_event event_of(const struct asker *asker, const struct need *need,
+				   enum audit_outcome outcome)
+{
+	return (struct audit_event){
+		.op = need->op,
+		.path = need->path,
+		.decision = need->decision,
+		.outcome = outcome,
+		.guarded = need->guarded,
+		.pid = asker->caller.pid,
+	};
+}
+
+static struct trial new_trial(const struct asker *asker)
+{
+	return (struct trial){
+		.fence = asker->fence,
+		.answers = &asker->answers,
+		.pid = asker->caller.pid,
+	};
+}
+
+/* Logs a refusal or puts a question. 0 lets the act go on. */
+static int conclude(struct asker *asker, const struct trial *trial, enum change_kind kind)
+{
+	const struct fence_config *config = &asker->fence->config;
+	const struct need *need = &trial->obstacle;
+
+	if (trial->refusal) {
+		const struct audit_event event = event_of(asker, need, AUDIT_REFUSED);
+
+		audit_record(config->audit, &event);
+		return trial->refusal;
+	}
+	if (trial->error || !need->path)
+		return trial->error;
+
+	const struct audit_event event = event_of(asker, need, AUDIT_ASKED);
+	const struct question question = {
+		.op = need->op,
+		.kind = kind,
+		.path = need->path,
+		.rule = need->decision.rule,
+		.pid = asker->caller.pid,
+		.timeout = policy_settings(config->policy)->ask_timeout,
+	};
+	int result = asker->ask(asker, &question, &event);
+
+	return result < 0 ? result : AGAIN_ANSWERED;
+}
+
+static void log_passed(const struct asker *asker, const struct trial *trial,
+		       const struct change *change, const struct scene *scene)
+{
+	for (size_t i = 0; i < trial->logged_count; i++) {
+		struct audit_event event = event_of(asker, &trial->logged[i], AUDIT_PASSED);
+
+		/* The open is in the log already. */
+		if (change->kind == CHANGE_WRITE && event.decision.verdict == VERDICT_ALLOW)
+			continue;
+		/* A rename's needs come in pairs: the old name, then the new. */
+		event.from = i % 2 ? trial->logged[i - 1].path : NULL;
+		event.outward_link = scene->outward ? change->link_text : NULL;
+		audit_record(asker->fence->config.audit, &event);
+	}
+}
+
+static uint64_t current_pass(struct fence *fence)
+{
+	return (uint64_t)atomic_load(&fence->generation) << 32 |
+	       journal_epoch(fence->config.journal);
+}
+
+/* The caller was given this file for writing, whatever mode it has had since. */
+static int unpark(const struct permit *permit, struct handle *handle, const struct scene *scene)
+{
+	mode_t mode = scene->st.st_mode & ALLPERMS;
+	auto_fd int fd = backing_open_writable(permit, handle->fd, handle->flags);
+
+	if (fd == -EACCES && backing_chmod(permit, handle->fd, mode | S_IRUSR | S_IWUSR) == 0) {
+		fd = backing_open_writable(permit, handle->fd, handle->flags);
+		backing_chmod(permit, handle->fd, mode);
+	}
+
+	int result = fd < 0 ? fd : fd_result(dup3(fd, handle->fd, O_CLOEXEC));
+
+	handle->parked = result < 0;
+	return result;
+}
+
+static int apply_through_handle(const struct asker *asker, const struct act *act,
+				const struct permit *permit, struct scene *scene)
+{
+	struct handle *handle = act->handle;
+
+	pthread_mutex_lock(&handle->lock);
+
+	int result = handle->parked ? unpark(permit, handle, scene) : 0;
+
+	if (result >= 0) {
+		handle->write_pass = scene->pass;
+		handle->answers = asker->answers;
+		result = act->apply(permit, scene, act->context);
+	}
+	pthread_mutex_unlock(&handle->lock);
+	return result;
+}
+
+static int apply(const struct asker *asker, const struct act *act, const struct trial *trial,
+		 const struct change *change, struct scene *scene)
+{
+	const struct permit permit = {
+		.backing = asker->fence->backing,
+		.path = scene->nameless ? NULL : change->path,
+		.to = change->to,
+		.nameless_fd = scene->pin,
+	};
+	int result = 0;
+
+	if (scene->shared)
+		result = hardlinks_detach(asker->fence, &permit, change, scene);
+	/* The writer may still hold the file that was checked, open or under another name. */
+	if (trial->install && change->kind == CHANGE_RENAME)
+		result = backing_install(&permit, trial->install, trial->install_size);
+	if (result < 0)
+		return result;
+	if (act->handle)
+		return apply_through_handle(asker, act, &permit, scene);
+	return act->apply(&permit, scene, act->context);
+}
+
+/* rename(2) does nothing to two names of one file. */
+static bool changes_a_name(const struct change *change, const struct scene *scene)
+{
+	bool twins = change->replaces && !S_ISDIR(change->type) && scene->st.st_nlink > 1 &&
+		     inode_same(inode_of(&scene->st), inode_of(&scene->to_st));
+
+	return !scene->nameless && !twins;
+}
+
+/* To the kernel each name is an inode of its own, so the others learn of a change only from us. */
+static void refresh_other_names(struct fence *fence, const struct act *act,
+				const struct scene *scene)
+{
+	if (!S_ISDIR(scene->st.st_mode) && scene->st.st_nlink > 1)
+		notifier_drop_inode(fence->notifier, inode_of(&scene->st),
+				    act->name || act->to_dir ? NULL : act->node);
+	if (!S_ISDIR(scene->to_st.st_mode) && scene->to_st.st_nlink > 1)
+		notifier_drop_inode(fence->notifier, inode_of(&scene->to_st), NULL);
+}
+
+static int carry_out(const struct asker *asker, const struct act *act, const struct trial *trial,
+		     const struct change *change, struct scene *scene)
+{
+	struct fence *fence = asker->fence;
+	struct journal *journal = changes_a_name(change, scene) ? fence->config.journal : NULL;
+	struct journal_step step =
+		journal_before(journal, fence->backing, fence->config.policy, change);
+	int result = apply(asker, act, trial, change, scene);
+
+	journal_after(journal, step, change, result < 0 ? result : 0);
+	if (result < 0)
+		return result;
+	refresh_other_names(fence, act, scene);
+	log_passed(asker, trial, change, scene);
+	return result;
+}
+
+static int pass_once(struct asker *asker, const struct act *act, enum company company)
+{
+	struct fence *fence = asker->fence;
+	auto_scene struct scene scene = NO_SCENE;
+	auto_trial struct trial trial = new_trial(asker);
+	struct change change;
+	uint64_t pass = current_pass(fence);
+	int result = scene_survey(fence, act, &scene, &change);
+
+	if (result < 0)
+		return result;
+	if (company == WITH_OTHERS && git_guard_needs_quiet(&change))
+		return AGAIN_ALONE;
+	trial_hear(&trial, act, &change, &scene);
+	result = conclude(asker, &trial, change.kind);
+	if (result < 0)
+		return result;
+	/* Each write to a file with several names must tell the kernel of the others. */
+	if (!trial.inspect_writes && (scene.shared || scene.st.st_nlink <= 1))
+		scene.pass = pass;
+	result = carry_out(asker, act, &trial, &change, &scene);
+	if (company == ALONE)
+		fence_doubt_open_files(fence);
+	return result;
+}
+
+static void recall_answers(struct asker *asker, struct handle *handle)
+{
+	pthread_mutex_lock(&handle->lock);
+	answers_merge(&asker->answers, &handle->answers);
+	pthread_mutex_unlock(&handle->lock);
+}
+
+int gate_change(struct asker *asker, const struct act *act)
+{
+	pthread_rwlock_t *changes = &asker->fence->changes;
+	enum company company = act->to_dir ? ALONE : WITH_OTHERS;
+
+	if (act->handle)
+		recall_answers(asker, act->handle);
+	for (;;) {
+		auto_rwlock held = company == ALONE ? rwlock_own(changes) : rwlock_share(changes);
+		int result = pass_once(asker, act, company);
+
+		if (result == AGAIN_ALONE)
+			company = ALONE;
+		else if (result != AGAIN_ANSWERED)
+			return result;
+	}
+}
+
+static bool write_with_pass(struct fence *fence, const struct act *act, int *ret_result)
+{
+	auto_rwlock held = rwlock_share(&fence->changes);
+
+	pthread_mutex_lock(&act->handle->lock);
+
+	bool valid = act->handle->write_pass == current_pass(fence);
+
+	if (valid)
+		*ret_result = act->apply(NULL, NULL, act->context);
+	pthread_mutex_unlock(&act->handle->lock);
+	return valid;
+}
+
+int gate_write(struct asker *asker, const struct act *act)
+{
+	int result = 0;
+
+	return write_with_pass(asker->fence, act, &result) ? result : gate_change(asker, act);
+}
+
+static int judge_read(struct asker *asker, const struct place *place)
+{
+	int result = AGAIN_ANSWERED;
+
+	while (result == AGAIN_ANSWERED) {
+		auto_trial struct trial trial = new_trial(asker);
+
+		trial_need(&trial, OP_READ, place);
+		result = conclude(asker, &trial, CHANGE_OPEN);
+	}
+	return result;
+}
+
+static void log_read(const struct asker *asker, const struct place *place,
+		     enum audit_outcome outcome)
+{
+	const struct need need = { OP_READ, place->path, cursor_decide(place->cursor, OP_READ),
+				   false };
+	const struct audit_event event = event_of(asker, &need, outcome);
+
+	audit_record(asker->fence->config.audit, &event);
+}
+
+int gate_read(struct asker *asker, const struct place *place)
+{
+	int result = judge_read(asker, place);
+
+	if (result == 0 && (asker->answers.count || audit_wants_reads(asker->fence->config.audit)))
+		log_read(asker, place, AUDIT_PASSED);
+	return result;
+}
+
+int gate_read_open(struct asker *asker, struct handle *handle)
+{
+	struct fence *fence = asker->fence;
+	uint32_t generation = atomic_load(&fence->generation);
+	auto_place struct place place = { 0 };
+
+	if (atomic_load(&handle->read_pass) == generation)
+		return 0;
+	recall_answers(asker, handle);
+
+	auto_rwlock held = rwlock_share(&fence->paths);
+	int result = tree_place(fence->tree, handle->node, &place);
+
+	if (result == 0)
+		result = judge_read(asker, &place);
+	if (result == 0)
+		atomic_store(&handle->read_pass, generation);
+	return result == -ENOENT ? -EACCES : result;
+}
+
+void gate_note_unseen(const struct asker *asker, const struct place *place)
+{
+	struct stat st;
+
+	if (cursor_zone(place->cursor) >= ZONE_EXPOSED &&
+	    cursor_decide(place->cursor, OP_READ).verdict >= VERDICT_DENY &&
+	    backing_stat(asker->fence->backing, place->path, &st) == 0)
+		log_read(asker, place, AUDIT_REFUSED);
+}
+
+int gate_predict(struct fence *fence, enum op op, const struct place *place, mode_t type,
+		 struct decision *ret)
+{
+	static const struct answers none;
+	static const enum change_kind kinds[] = {
+		[OP_MODIFY] = CHANGE_OPEN,
+		[OP_CREATE] = CHANGE_CREATE,
+		[OP_UNLINK] = CHANGE_REMOVE,
+		[OP_UNLINK_OWN] = CHANGE_REMOVE,
+	};
+	auto_trial struct trial trial = { .fence = fence, .answers = &none };
+	struct change change = { .kind = kinds[op],
+				 .path = place->path,
+				 .type = type ? type : S_IFREG };
+
+	if (op == OP_MODIFY && !S_ISREG(change.type))
+		change.kind = CHANGE_METADATA;
+	trial_need(&trial, op, place);
+	if (op != OP_READ)
+		trial_ask_git(&trial, &change);
+	*ret = trial.refusal ? trial.obstacle.decision : cursor_decide(place->cursor, op);
+	return trial.refusal ? 0 : trial.error;
+}

@@ -1,0 +1,11 @@
+fs_sources += files(
+  'attributes.c',
+  'call.c',
+  'data.c',
+  'directories.c',
+  'locks.c',
+  'lookups.c',
+  'names.c',
+  'opens.c',
+  'xattrs.c',
+)

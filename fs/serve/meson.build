@@ -1,0 +1,1 @@
+fs_sources += files('counts.c', 'pool.c', 'session.c')

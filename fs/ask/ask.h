@@ -4,12 +4,19 @@
 #include "fs/change.h"
 #include "policy/verdict.h"
 
+/* More than anyone can answer; beyond it a question takes its fallback at once. */
+#define ASK_MAX_QUESTIONS 64
+
+/* Requests that wait for those questions, or run after their answer, each then in a thread. */
+#define ASK_MAX_REQUESTS 256
+
 struct ask;
 
 /* Copied by whoever keeps it. */
 struct question {
 	enum op op;
-	enum change_kind kind; /* of the request, which tells one act from the next; not for reads */
+	enum change_kind
+		kind; /* of the request, which tells one act from the next; not for reads */
 	const char *path;
 	const struct rule *rule;
 	pid_t pid;

@@ -1,1 +1,1 @@
-fs_sources += files()
+fs_sources += files('acts.c', 'ask.c', 'wire.c')

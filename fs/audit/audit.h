@@ -39,10 +39,7 @@ struct audit_config {
 	const char *path;   /* absolute; no component may be a link */
 	uint64_t rotate_at; /* bytes */
 	bool reads;
-	/*
-	 * The process is about to lose the right to make files in the log's folder. The thread that
-	 * rotates is then started at once, so that it alone keeps that right.
-	 */
+	/* The process is about to lose the right to make files in the log's folder. */
 	bool before_confinement;
 	struct tally *tally; /* borrowed, and told of every event; may be NULL */
 	/* Told once, from any thread, when lines are being lost. */

@@ -1,1 +1,1 @@
-fs_sources += files()
+fs_sources += files('audit.c', 'fold.c', 'jsonl.c', 'keeper.c', 'logfile.c', 'record.c', 'tally.c')

@@ -1,0 +1,49 @@
+/* Deadlines and threads for the work that the log and the questions do on their own. */
+#pragma once
+
+#include <limits.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdint.h>
+#include <time.h>
+
+/* A deadline is a time in monotonic milliseconds. */
+#define DEADLINE_NEVER INT64_MAX
+
+static inline int64_t deadline_now(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+static inline int64_t deadline_first(int64_t one, int64_t other)
+{
+	return one < other ? one : other;
+}
+
+/* The timeout that makes poll() return at the deadline. */
+static inline int deadline_timeout(int64_t deadline)
+{
+	if (deadline == DEADLINE_NEVER)
+		return -1;
+
+	int64_t left = deadline - deadline_now();
+
+	return left < 0 ? 0 : (int)deadline_first(left, INT_MAX);
+}
+
+/* Starts a thread that takes no signals, which belong to whoever runs the process. */
+static inline int background_start(pthread_t *thread, void *(*run)(void *), void *argument)
+{
+	sigset_t all, before;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+
+	int error = pthread_create(thread, NULL, run, argument);
+
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	return -error;
+}

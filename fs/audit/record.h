@@ -1,0 +1,41 @@
+/* One line of the log. docs/ask-and-log.md describes the format. */
+#pragma once
+
+#include "fs/audit/audit.h"
+#include "fs/audit/jsonl.h"
+
+#define RECORD_VERSION 1
+
+/* Strings are raw and borrowed. Only `from` and `link` may be NULL; other unknown ones are "". */
+struct record {
+	const char *time;
+	enum op op;
+	const char *path;
+	enum verdict verdict;
+	enum audit_outcome outcome;
+	const char *rule;
+	bool guarded;
+	const char *from;
+	const char *link;
+	pid_t pid;
+	const char *program;
+	uint64_t count; /* of the events that the line stands for */
+};
+
+struct record_time {
+	char text[sizeof("2000-01-01T00:00:00.000Z")];
+};
+
+struct record_time record_now(void);
+
+/* NULL when memory runs out. */
+struct json_object *record_encode(const struct record *record);
+
+/*
+ * Needs only op, path and verdict. Gives -EPROTONOSUPPORT for a line of a later version, and
+ * -EBADMSG for any other that is no record, a NULL object included.
+ */
+int record_decode(const struct json_object *object, struct record *ret);
+
+/* The reverse of op_name(). */
+int record_op_named(const char *name, enum op *ret);

@@ -6,8 +6,14 @@
 
 #include "fs/backing/backing.h"
 #include "fs/change.h"
-#include "policy/builder.h"
+#include "policy/policy.h"
 #include "policy/verdict.h"
+
+/*
+ * The host's name for the folder that a sandbox has as its home. Nothing guards what is written
+ * there, so no link, pointer or URL made through the fence may hold this name.
+ */
+#define PRIVATE_HOME_NAME "hedgefs-home"
 
 struct git_guard;
 
@@ -21,6 +27,9 @@ struct git_ruling {
 
 int git_guard_new(const struct backing *backing, const char *workspace, struct git_guard **ret);
 void git_guard_free(struct git_guard *guard); /* takes NULL */
+
+/* Under `mount`, git writes paths that lead through this. Borrowed; set it before any verdict. */
+void git_guard_set_mount_point(struct git_guard *guard, const char *mount_point);
 
 /* From the paths alone: whether no other change may run between this one's verdict and its end. */
 bool git_guard_needs_quiet(const struct change *change);

@@ -1,1 +1,18 @@
-fs_sources += files()
+fs_sources += files(
+  'config.c',
+  'content.c',
+  'edit.c',
+  'guard.c',
+  'inert.c',
+  'moves.c',
+  'names.c',
+  'place.c',
+  'pointer.c',
+  'refusals.c',
+  'repository.c',
+  'scene.c',
+  'scout.c',
+  'survey.c',
+  'targets.c',
+  'trial.c',
+)

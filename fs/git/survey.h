@@ -4,9 +4,17 @@
 #include "fs/backing/backing.h"
 #include "policy/builder.h"
 
+/* Gives the content of config and pointer files, with the contract of backing_read(). */
+struct survey_reader {
+	int (*read)(void *context, const char *path, size_t limit, char **ret_data,
+		    size_t *ret_size);
+	void *context;
+};
+
 /*
  * Guards the targets of core.hooksPath and of includes, and describes a linked worktree. It runs
  * no program, since every start waits for it.
  */
 int git_survey(const struct backing *backing, const struct builder_host *host,
-	       struct builder *builder, struct problem *problem);
+	       const struct survey_reader *reader, struct builder *builder,
+	       struct problem *problem);

@@ -1,0 +1,158 @@
+#include "fs/git/edit.h"
+
+#include <string.h>
+
+#include "fs/git/inert.h"
+
+static bool has_line(const struct git_config *config, const struct git_line *line)
+{
+	for (size_t i = 0; i < config->odd_count; i++)
+		if (config->odd_lines[i].length == line->length &&
+		    memcmp(config->odd_lines[i].text, line->text, line->length) == 0)
+			return true;
+	return false;
+}
+
+/* A line on which two parsers might disagree is tolerated only as the user's own, byte for byte. */
+static bool keeps_syntax(const struct git_config *before, const struct git_config *after)
+{
+	if (before->broken || after->broken)
+		return false;
+	for (size_t i = 0; i < after->odd_count; i++)
+		if (!has_line(before, &after->odd_lines[i]))
+			return false;
+	return true;
+}
+
+static bool same_value(const struct git_entry *one, const struct git_entry *other)
+{
+	if (!one->value || !other->value)
+		return one->value == other->value;
+	return strcmp(one->value, other->value) == 0;
+}
+
+static bool same_entry(const struct git_entry *one, const struct git_entry *other)
+{
+	return strcmp(one->name, other->name) == 0 && same_value(one, other);
+}
+
+/* `git branch -m` and `git remote rename` carry a whole section to a new name. */
+static bool is_renamed(const struct git_entry *old, const struct git_entry *entry)
+{
+	const char *key = strrchr(entry->name, '.') + 1;
+	const char *section = git_entry_is(entry, "branch", true, NULL) ? "branch" : "remote";
+
+	return git_entry_is(entry, section, true, key) && git_entry_is(old, section, true, key) &&
+	       same_value(old, entry) && git_entry_has_plain_name(entry);
+}
+
+static bool is_worktree(const struct git_entry *entry)
+{
+	return git_entry_is(entry, "core", false, "worktree");
+}
+
+/* git's daily commands remove these along with the thing that they describe. */
+static bool is_removable(const struct git_entry *entry)
+{
+	return git_entry_is(entry, "branch", true, NULL) ||
+	       git_entry_is(entry, "remote", true, NULL) ||
+	       git_entry_is(entry, "submodule", true, NULL) || is_worktree(entry);
+}
+
+static bool sets_hooks_path(const struct git_config *config)
+{
+	for (size_t i = 0; i < config->entry_count; i++)
+		if (git_entry_is(&config->entries[i], "core", false, "hookspath"))
+			return true;
+	return false;
+}
+
+/*
+ * In a bare repository git stays in the current directory, and looks for a relative core.hooksPath
+ * there. So beside that key, core.bare matters.
+ */
+static void drop_inert(struct git_config *config, bool bare_matters)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < config->entry_count; i++) {
+		const struct git_entry *entry = &config->entries[i];
+		bool bare = git_entry_is(entry, "core", false, "bare") &&
+			    (!entry->value || strcmp(entry->value, "false") != 0);
+
+		if (!git_entry_is_inert(entry) || (bare && bare_matters))
+			config->entries[kept++] = *entry;
+	}
+	config->entry_count = kept;
+}
+
+static bool was_there(const struct git_config *before, const struct git_entry *entry)
+{
+	for (size_t i = 0; i < before->entry_count; i++)
+		if (same_entry(&before->entries[i], entry) ||
+		    (is_removable(entry) && is_renamed(&before->entries[i], entry)))
+			return true;
+	return false;
+}
+
+static bool adds_nothing(const struct git_edit *edit, const struct git_config *before,
+			 const struct git_config *after)
+{
+	for (size_t i = 0; i < after->entry_count; i++) {
+		const struct git_entry *entry = &after->entries[i];
+
+		if (was_there(before, entry))
+			continue;
+		if (!is_worktree(entry) || !entry->value ||
+		    !edit->accepts_worktree(edit->context, entry->value))
+			return false;
+	}
+	return true;
+}
+
+static size_t next_lasting(const struct git_config *config, size_t index)
+{
+	while (index < config->entry_count && is_removable(&config->entries[index]))
+		index++;
+	return index;
+}
+
+/* The last value wins, so dropping or moving an entry can bring an overridden one to life. */
+static bool keeps_order(const struct git_edit *edit, const struct git_config *before,
+			const struct git_config *after)
+{
+	size_t old = next_lasting(before, 0);
+
+	for (size_t i = next_lasting(after, 0); i < after->entry_count;
+	     i = next_lasting(after, i + 1)) {
+		if (old == before->entry_count ||
+		    !same_entry(&before->entries[old], &after->entries[i]))
+			return false;
+		old = next_lasting(before, old + 1);
+	}
+	return edit->unfinished || old == before->entry_count;
+}
+
+int git_edit_judge(const struct git_edit *edit)
+{
+	auto_config struct git_config before = { 0 };
+	auto_config struct git_config after = { 0 };
+	int result = git_config_parse(edit->before.data ? edit->before.data : "", edit->before.size,
+				      &before);
+
+	if (result == 0)
+		result = git_config_parse(edit->after.data ? edit->after.data : "",
+					  edit->after.size, &after);
+	if (result < 0)
+		return result;
+	if (!keeps_syntax(&before, &after))
+		return GIT_EDIT_ODD_SYNTAX;
+
+	const bool bare_matters = sets_hooks_path(&before);
+
+	drop_inert(&before, bare_matters);
+	drop_inert(&after, bare_matters);
+	if (!adds_nothing(edit, &before, &after))
+		return GIT_EDIT_ADDS;
+	return keeps_order(edit, &before, &after) ? GIT_EDIT_INERT : GIT_EDIT_DROPS;
+}

@@ -1,0 +1,9 @@
+/* The config entries that cannot make git run a program. */
+#pragma once
+
+#include "fs/git/config.h"
+
+bool git_entry_is_inert(const struct git_entry *entry);
+
+/* A remote with no URL is reached at its name, so that must pass for one. True of other entries. */
+bool git_entry_has_plain_name(const struct git_entry *entry);

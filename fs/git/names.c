@@ -1,0 +1,202 @@
+#include "fs/git/names.h"
+
+#include <stdint.h>
+#include <string.h>
+
+#include "fs/git/guard.h"
+#include "policy/base/scope.h"
+#include "policy/base/text.h"
+
+/* Longer than any name that git gives a meaning, or that a filesystem allows. */
+struct folded {
+	char text[256];
+};
+
+/* HFS+ skips some of these when it compares names, and some versions of ext4 skip all. */
+static bool is_ignorable(uint32_t point)
+{
+	static const uint32_t ranges[][2] = {
+		{ 0xad, 0xad },       { 0x34f, 0x34f },     { 0x61c, 0x61c },
+		{ 0x115f, 0x1160 },   { 0x17b4, 0x17b5 },   { 0x180b, 0x180f },
+		{ 0x200b, 0x200f },   { 0x202a, 0x202e },   { 0x2060, 0x206f },
+		{ 0x3164, 0x3164 },   { 0xfe00, 0xfe0f },   { 0xfeff, 0xfeff },
+		{ 0xffa0, 0xffa0 },   { 0xfff0, 0xfff8 },   { 0x1bca0, 0x1bca3 },
+		{ 0x1d173, 0x1d17a }, { 0xe0000, 0xe0fff },
+	};
+
+	for (size_t i = 0; i < LENGTH(ranges); i++)
+		if (point >= ranges[i][0] && point <= ranges[i][1])
+			return true;
+	return false;
+}
+
+/* The ASCII that a character outside it folds to, never longer than itself; NULL if none. */
+static const char *ascii_of(uint32_t point)
+{
+	static const struct {
+		uint32_t point;
+		const char *ascii;
+	} folds[] = {
+		{ 0xdf, "ss" },    { 0x131, "i" },    { 0x17f, "s" },   { 0x1e9e, "ss" },
+		{ 0x212a, "k" },   { 0xfb00, "ff" },  { 0xfb01, "fi" }, { 0xfb02, "fl" },
+		{ 0xfb03, "ffi" }, { 0xfb04, "ffl" }, { 0xfb05, "st" }, { 0xfb06, "st" },
+	};
+
+	for (size_t i = 0; i < LENGTH(folds); i++)
+		if (point == folds[i].point)
+			return folds[i].ascii;
+	return is_ignorable(point) ? "" : NULL;
+}
+
+static size_t fold(const char *name, struct folded *ret)
+{
+	const char *last = ret->text + sizeof(ret->text) - sizeof("ffi");
+	char *out = ret->text;
+
+	while (*name && *name != '/' && out <= last) {
+		uint32_t point = 0;
+		size_t length = (unsigned char)*name < 0x80 ? 0 : text_decode(name, &point);
+		const char *ascii = length ? ascii_of(point) : NULL;
+
+		if (ascii) {
+			out = stpcpy(out, ascii);
+			name += length;
+		} else {
+			*out++ = (char)(*name >= 'A' && *name <= 'Z' ? *name + ('a' - 'A') : *name);
+			name++;
+		}
+	}
+	/* FAT and Windows drop these. */
+	while (out > ret->text && (out[-1] == '.' || out[-1] == ' '))
+		out--;
+	*out = '\0';
+	return (size_t)(out - ret->text);
+}
+
+enum git_name git_name_of(const char *name)
+{
+	static const struct {
+		const char *text;
+		enum git_name name;
+	} names[] = {
+		{ ".git", GIT_NAME_DOT_GIT },
+		{ "head", GIT_NAME_HEAD },
+		{ "objects", GIT_NAME_OBJECTS },
+		{ "refs", GIT_NAME_REFS },
+		{ "commondir", GIT_NAME_COMMONDIR },
+		{ "config", GIT_NAME_CONFIG },
+		{ "config.worktree", GIT_NAME_CONFIG },
+		{ "config.lock", GIT_NAME_CONFIG_LOCK },
+		{ "config.worktree.lock", GIT_NAME_CONFIG_LOCK },
+		{ "gitdir", GIT_NAME_GITDIR },
+		{ "alternates", GIT_NAME_ALTERNATES },
+		{ "hooks", GIT_NAME_HOOKS },
+		{ "modules", GIT_NAME_MODULES },
+		{ "worktrees", GIT_NAME_WORKTREES },
+		{ "remotes", GIT_NAME_OLD_REMOTES },
+		{ "branches", GIT_NAME_OLD_REMOTES },
+		{ "logs", GIT_NAME_LOGS },
+		{ "info", GIT_NAME_STORE },
+		{ "lfs", GIT_NAME_STORE },
+		{ "notes_merge_worktree", GIT_NAME_STORE },
+		{ "rebase-apply", GIT_NAME_STORE },
+		{ "rebase-merge", GIT_NAME_STORE },
+		{ "reftable", GIT_NAME_STORE },
+		{ "rr-cache", GIT_NAME_STORE },
+		{ "sequencer", GIT_NAME_STORE },
+	};
+	struct folded folded;
+
+	fold(name, &folded);
+	for (size_t i = 0; i < LENGTH(names); i++)
+		if (folded.text[0] == names[i].text[0] && strcmp(folded.text, names[i].text) == 0)
+			return names[i].name;
+	return GIT_NAME_OTHER;
+}
+
+bool git_name_shapes(enum git_name name)
+{
+	return name == GIT_NAME_HEAD || name == GIT_NAME_OBJECTS || name == GIT_NAME_REFS ||
+	       name == GIT_NAME_COMMONDIR;
+}
+
+bool git_name_is_link_probe(const char *name)
+{
+	return name[0] == 't' && strcspn(name, "/") == strlen("tXXXXXX");
+}
+
+bool git_name_is_bookkeeping(const char *name)
+{
+	static const char *const plain[] = { "description", "index", "packed-refs", "shallow" };
+	struct folded folded;
+
+	fold(name, &folded);
+	for (size_t i = 0; i < LENGTH(plain); i++)
+		if (strcmp(folded.text, plain[i]) == 0)
+			return true;
+	/* A hook's name has only letters, digits and hyphens. */
+	return strpbrk(folded.text, "._") || git_name_of(name) != GIT_NAME_OTHER ||
+	       git_name_is_link_probe(name);
+}
+
+static bool same_name(const char *one, const char *other)
+{
+	struct folded first;
+	struct folded second;
+
+	return fold(one, &first) == fold(other, &second) && strcmp(first.text, second.text) == 0;
+}
+
+const char *git_path_below(const char *path, const char *root)
+{
+	while (root[0] == '/' && root[1] != '\0') {
+		if (*path != '/' || !same_name(path + 1, root + 1))
+			return NULL;
+		path = strchrnul(path + 1, '/');
+		root = strchrnul(root + 1, '/');
+	}
+	return *path == '/' ? path + 1 : path;
+}
+
+bool git_text_names_private_home(const char *text)
+{
+	for (;; text++) {
+		if (same_name(text, PRIVATE_HOME_NAME))
+			return true;
+		text = strchr(text, '/');
+		if (!text)
+			return false;
+	}
+}
+
+const char *const git_hook_names[] = {
+	"applypatch-msg",
+	"commit-msg",
+	"fsmonitor-watchman",
+	"p4-changelist",
+	"p4-post-changelist",
+	"p4-pre-submit",
+	"p4-prepare-changelist",
+	"post-applypatch",
+	"post-checkout",
+	"post-commit",
+	"post-index-change",
+	"post-merge",
+	"post-receive",
+	"post-rewrite",
+	"post-update",
+	"pre-applypatch",
+	"pre-auto-gc",
+	"pre-commit",
+	"pre-merge-commit",
+	"pre-push",
+	"pre-rebase",
+	"pre-receive",
+	"prepare-commit-msg",
+	"proc-receive",
+	"push-to-checkout",
+	"reference-transaction",
+	"sendemail-validate",
+	"update",
+	NULL,
+};

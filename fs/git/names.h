@@ -1,0 +1,48 @@
+/*
+ * The names that mean something to git. They are compared as a case-folding filesystem would,
+ * everywhere, since a share from a Mac or from Windows folds without saying so.
+ *
+ * A `name` is one component, and ends at a slash or at the end of the string.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+enum git_name {
+	GIT_NAME_OTHER,
+	GIT_NAME_DOT_GIT,
+	GIT_NAME_HEAD,
+	GIT_NAME_OBJECTS,
+	GIT_NAME_REFS,
+	GIT_NAME_COMMONDIR,
+	GIT_NAME_CONFIG, /* config.worktree too */
+	GIT_NAME_CONFIG_LOCK,
+	GIT_NAME_GITDIR,
+	GIT_NAME_ALTERNATES,
+	GIT_NAME_HOOKS,
+	GIT_NAME_MODULES,
+	GIT_NAME_WORKTREES,
+	GIT_NAME_OLD_REMOTES, /* remotes and branches, whose files define remotes */
+	GIT_NAME_LOGS,
+	GIT_NAME_STORE, /* any other folder that git writes in */
+};
+
+enum git_name git_name_of(const char *name);
+
+/* Whether the name is one of those by which git recognises a git directory. */
+bool git_name_shapes(enum git_name name);
+
+/* Whether git keeps a file of this name in a git directory, and runs no hook of this name. */
+bool git_name_is_bookkeeping(const char *name);
+
+/* Whether the name is that of the link by which `git init` tests the filesystem. */
+bool git_name_is_link_probe(const char *name);
+
+/* path_below(), folding case. */
+const char *git_path_below(const char *path, const char *root);
+
+/* Whether a link's text, a pointer or a URL spells the way into a sandbox's private home. */
+bool git_text_names_private_home(const char *text);
+
+/* Every hook that git runs. NULL ends the list. */
+extern const char *const git_hook_names[];

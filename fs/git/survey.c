@@ -1,0 +1,225 @@
+#include "fs/git/survey.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "fs/git/config.h"
+#include "fs/git/edit.h"
+#include "fs/git/targets.h"
+#include "policy/base/path.h"
+#include "policy/base/scope.h"
+
+#define TARGET_REASON "git takes hooks or config from here"
+#define LINKAGE_REASON "this file ties the git worktree to its repository"
+
+/*
+ * What committing, fetching and pushing write in the common directory. config is among them for
+ * `push -u` and for tracking branches, and the guard judges its content as anywhere else.
+ */
+static const char *const shared_names[] = {
+	"objects",  "refs",        "packed-refs", "packed-refs.lock", "packed-refs.new",
+	"reftable", "logs/refs",   "shallow",     "shallow.lock",     "rr-cache",
+	"lfs",      "config.lock", "config",
+};
+
+static int add_joined(struct git_paths *paths, const char *dir, const char *name)
+{
+	auto_free char *path = path_join(dir, name);
+
+	return path ? git_paths_add(paths, path) : -ENOMEM;
+}
+
+static int add_user_config(struct git_targets *targets, const char *dir, const char *name)
+{
+	if (!dir || dir[0] != '/')
+		return 0;
+
+	auto_free char *path = path_join(dir, name);
+
+	return path ? git_targets_add_config(targets, path) : -ENOMEM;
+}
+
+/* The user's git may run with other variables than ours, so the usual places count as well. */
+static int add_user_configs(struct git_targets *targets)
+{
+	const char *const places[][2] = {
+		{ "/etc", "gitconfig" },
+		{ getenv("GIT_CONFIG_SYSTEM"), "" },
+		{ getenv("GIT_CONFIG_GLOBAL"), "" },
+		{ getenv("XDG_CONFIG_HOME"), "git/config" },
+		{ targets->files->home, ".config/git/config" },
+		{ targets->files->home, ".gitconfig" },
+	};
+	int result = 0;
+
+	for (size_t i = 0; result == 0 && i < LENGTH(places); i++)
+		result = add_user_config(targets, places[i][0], places[i][1]);
+	return result < 0 ? result : git_targets_add_shared_hooks(targets);
+}
+
+/* A repository further up can take its hooks from inside the workspace too. */
+static int add_repositories(struct git_targets *targets, const char *workspace)
+{
+	auto_free char *dir = strdup(workspace);
+
+	while (dir) {
+		int result = git_targets_add_directory(targets, dir);
+
+		if (result < 0 || strcmp(dir, "/") == 0)
+			return result;
+
+		auto_free char *child = take_ptr(&dir);
+
+		dir = path_parent(child);
+	}
+	return -ENOMEM;
+}
+
+static int guard_targets(const struct git_files *files, const char *workspace,
+			 struct builder *builder)
+{
+	auto_targets struct git_targets targets = { .files = files };
+	int result = add_user_configs(&targets);
+
+	if (result == 0)
+		result = add_repositories(&targets, workspace);
+	for (size_t i = 0; result == 0 && i < targets.found.count; i++)
+		if (!path_below(workspace, targets.found.items[i]))
+			result = builder_guard(builder, targets.found.items[i], GUARD_DENY,
+					       TARGET_REASON);
+	return result;
+}
+
+/* Anyone can write a .git file. Only the repository can say that the workspace is its worktree. */
+static bool worktree_points_back(const struct git_files *files,
+				 const struct git_repository *repository, const char *workspace)
+{
+	const size_t owner = git_worktree_owner_length(repository->git_dir);
+	auto_free char *back = NULL;
+
+	if (owner != strlen(repository->common_dir) ||
+	    strncmp(repository->git_dir, repository->common_dir, owner) != 0 ||
+	    git_follow_file(files, repository->git_dir, "gitdir", "", &back) < 0)
+		return false;
+
+	const char *below = path_below(back, workspace);
+
+	return below && strcmp(below, ".git") == 0;
+}
+
+/* The real path of core.worktree in one config file; NULL if it has none. */
+static char *worktree_in(const struct git_files *files, const char *git_dir, const char *name)
+{
+	auto_free char *path = path_join(git_dir, name);
+	auto_free char *text = NULL;
+	auto_config struct git_config config = { 0 };
+	const char *value = NULL;
+	char *real = NULL;
+	size_t size = 0;
+
+	if (!path ||
+	    files->reader.read(files->reader.context, path, GIT_CONFIG_MAX, &text, &size) < 0 ||
+	    git_config_parse(text, size, &config) < 0)
+		return NULL;
+	for (size_t i = 0; i < config.entry_count; i++)
+		if (git_entry_is(&config.entries[i], "core", false, "worktree"))
+			value = config.entries[i].value;
+	return value && git_follow_text(files, git_dir, value, &real) == 0 ? real : NULL;
+}
+
+static char *declared_worktree(const struct git_files *files, const char *git_dir)
+{
+	char *real = worktree_in(files, git_dir, "config.worktree");
+
+	return real ? real : worktree_in(files, git_dir, "config");
+}
+
+static int list_writable(const struct git_files *files, const struct git_repository *repository,
+			 struct git_paths *paths)
+{
+	auto_free char *logs = path_join(repository->common_dir, "logs");
+	struct stat st;
+	int result = logs ? git_paths_add(paths, repository->git_dir) : -ENOMEM;
+
+	for (size_t i = 0; result == 0 && i < LENGTH(shared_names); i++)
+		result = add_joined(paths, repository->common_dir, shared_names[i]);
+	/* A bare repository has no logs until a worktree first commits. */
+	if (result == 0 && backing_stat(files->backing, logs, &st) == -ENOENT)
+		result = git_paths_add(paths, logs);
+	return result;
+}
+
+static int guard_linkage(struct builder *builder, const char *git_dir, const char *name)
+{
+	auto_free char *path = path_join(git_dir, name);
+
+	return path ? builder_guard(builder, path, GUARD_DENY, LINKAGE_REASON) : -ENOMEM;
+}
+
+static int describe_worktree(const struct git_files *files, const struct git_repository *repository,
+			     struct builder *builder)
+{
+	const char *common_dir = repository->common_dir;
+	auto_free char *main_checkout =
+		strcmp(path_name(common_dir), ".git") == 0 ? path_parent(common_dir) : NULL;
+	struct git_paths writable = { 0 };
+	int result = list_writable(files, repository, &writable);
+	const struct builder_worktree worktree = {
+		.main_checkout = main_checkout,
+		.common_dir = common_dir,
+		.writable = { (const char *const *)writable.items, writable.count },
+	};
+
+	if (result == 0)
+		result = builder_set_worktree(builder, &worktree);
+	git_paths_clear(&writable);
+	if (result == 0)
+		result = guard_linkage(builder, repository->git_dir, "gitdir");
+	return result < 0 ? result : guard_linkage(builder, repository->git_dir, "commondir");
+}
+
+/* A submodule's git directory is the workspace's alone, so all of it opens, under the guard. */
+static int describe_submodule(const struct git_files *files, const char *git_dir,
+			      const char *workspace, struct builder *builder)
+{
+	auto_free char *declared = declared_worktree(files, git_dir);
+	const struct builder_worktree worktree = { .common_dir = git_dir,
+						   .writable = { &git_dir, 1 } };
+
+	if (!declared || strcmp(declared, workspace) != 0 || path_below(workspace, git_dir))
+		return 0;
+	return builder_set_worktree(builder, &worktree);
+}
+
+static int describe_checkout(const struct git_files *files, const char *workspace,
+			     struct builder *builder)
+{
+	auto_repository struct git_repository repository = { 0 };
+	int result = git_repository_of_checkout(files, workspace, &repository);
+
+	if (result < 0)
+		return result == -ENOENT || result == -EACCES ? 0 : result;
+	if (path_below(repository.git_dir, workspace))
+		return 0;
+	if (strcmp(repository.git_dir, repository.common_dir) == 0)
+		return describe_submodule(files, repository.git_dir, workspace, builder);
+	if (!worktree_points_back(files, &repository, workspace))
+		return 0;
+	return describe_worktree(files, &repository, builder);
+}
+
+int git_survey(const struct backing *backing, const struct builder_host *host,
+	       const struct survey_reader *reader, struct builder *builder, struct problem *problem)
+{
+	const struct git_files files = { backing, *reader, host->home };
+	int result = guard_targets(&files, host->workspace, builder);
+
+	if (result == 0)
+		result = describe_checkout(&files, host->workspace, builder);
+	if (result < 0)
+		return problem_set(problem, result,
+				   "cannot tell where git takes hooks and config from for %s: %s; "
+				   "check its .git and `git config --list --show-origin`",
+				   host->workspace, strerror(-result));
+	return 0;
+}

@@ -1,0 +1,351 @@
+#include "fs/git/targets.h"
+
+#include <errno.h>
+#include <pwd.h>
+#include <string.h>
+
+#include "fs/git/config.h"
+#include "fs/git/names.h"
+#include "policy/base/path.h"
+#include "policy/base/scope.h"
+#include "policy/base/text.h"
+
+enum {
+	PATHS_MAX = 4096,           /* each change is compared with each target */
+	LINKS_MAX = 40,             /* the kernel's */
+	HOOKS_DEPTH_MAX = 2,        /* hooks/pre-commit.d/x, and one more */
+	READ_MAX = 16 * 1024 * 1024 /* far above what can be written through the fence */
+};
+
+int git_paths_add(struct git_paths *paths, const char *path)
+{
+	for (size_t i = 0; i < paths->count; i++)
+		if (strcmp(paths->items[i], path) == 0)
+			return 0;
+	if (paths->count == PATHS_MAX)
+		return -E2BIG;
+
+	char **items = reallocarray(paths->items, paths->count + 1, sizeof(*items));
+
+	if (!items)
+		return -ENOMEM;
+	paths->items = items;
+	items[paths->count] = strdup(path);
+	if (!items[paths->count])
+		return -ENOMEM;
+	paths->count++;
+	return 0;
+}
+
+void git_paths_clear(struct git_paths *paths)
+{
+	while (paths->count > 0)
+		free(paths->items[--paths->count]);
+	free(take_ptr(&paths->items));
+}
+
+/* What is absent is no failure, and what is forbidden is noted. */
+static int tolerate(struct git_targets *targets, int result)
+{
+	targets->incomplete |= result == -EACCES;
+	return result == -EACCES || git_finds_nothing(result) ? 0 : result;
+}
+
+/* Takes the next component of `*rest` and applies it to `dir`, as text. */
+static char *step(const char *dir, const char **rest)
+{
+	const size_t length = strcspn(*rest, "/");
+	auto_free char *name = strndup(*rest, length);
+
+	*rest += length + strspn(*rest + length, "/");
+	if (!name)
+		return NULL;
+	if (strcmp(name, "..") == 0)
+		return path_parent(dir);
+	return path_join(dir, strcmp(name, ".") == 0 ? "" : name);
+}
+
+/* Adds the link followed by as much of `rest` as has no "..", so that the link is pinned. */
+static int add_spelling(struct git_targets *targets, const char *link, const char *rest)
+{
+	auto_free char *path = strdup(link);
+
+	while (path && *rest && !(strncmp(rest, "..", 2) == 0 && strcspn(rest, "/") == 2)) {
+		auto_free char *dir = take_ptr(&path);
+
+		path = step(dir, &rest);
+	}
+	return path ? git_paths_add(&targets->found, path) : -ENOMEM;
+}
+
+/* Adds `path` as it is spelt at each link on its way, and at last its real path. */
+static int add_way(struct git_targets *targets, const char *path, unsigned links)
+{
+	auto_free char *at = strdup("/");
+
+	for (const char *rest = path; at && *rest;) {
+		auto_free char *dir = take_ptr(&at);
+		auto_free char *text = NULL;
+
+		at = step(dir, &rest);
+		if (!at || backing_readlink(targets->files->backing, at, &text) < 0)
+			continue;
+
+		auto_free char *next =
+			text_format("%s/%s/%s", text[0] == '/' ? "" : dir, text, rest);
+		int result = next ? add_spelling(targets, at, rest) : -ENOMEM;
+
+		return result < 0 || links == LINKS_MAX ? result
+							: add_way(targets, next, links + 1);
+	}
+	return at ? git_paths_add(&targets->found, at) : -ENOMEM;
+}
+
+static int add_if_link(struct git_targets *targets, const char *path)
+{
+	struct stat st = { 0 };
+	int result = backing_stat(targets->files->backing, path, &st);
+
+	return result == 0 && S_ISLNK(st.st_mode) ? add_way(targets, path, 0)
+						  : tolerate(targets, result);
+}
+
+/* Expands ~ and ~user as git does. *ret stays NULL where git would give up. */
+static int expand(const struct git_files *files, const char *value, char **ret)
+{
+	const char *rest = strchrnul(value, '/');
+	const char *home = files->home;
+	struct passwd user;
+	struct passwd *found = NULL;
+	char buffer[4096];
+
+	if (value[0] != '~')
+		return (*ret = strdup(value)) ? 0 : -ENOMEM;
+	if (rest > value + 1) {
+		auto_free char *name = strndup(value + 1, (size_t)(rest - value) - 1);
+
+		if (!name)
+			return -ENOMEM;
+		getpwnam_r(name, &user, buffer, sizeof(buffer), &found);
+		home = found ? found->pw_dir : NULL;
+	}
+	return !home || (*ret = text_format("%s%s", home, rest)) ? 0 : -ENOMEM;
+}
+
+static int note_entry(struct git_targets *targets, const char *file, const struct git_entry *entry)
+{
+	const bool includes = git_entry_is(entry, "include", false, "path") ||
+			      git_entry_is(entry, "includeif", true, "path");
+	auto_free char *value = NULL;
+
+	if (!entry->value || !*entry->value ||
+	    (!includes && !git_entry_is(entry, "core", false, "hookspath")))
+		return 0;
+
+	int result = expand(targets->files, entry->value, &value);
+
+	if (result < 0 || !value)
+		return result;
+	if (!includes)
+		return git_paths_add(&targets->hooks_paths, value);
+
+	auto_free char *dir = path_parent(file);
+	auto_free char *path = dir ? path_join(dir, value) : NULL;
+
+	return path ? git_targets_add_config(targets, value[0] == '/' ? value : path) : -ENOMEM;
+}
+
+/* Two spellings of one file can include different things, if their directories differ. */
+static int is_first_reading(struct git_targets *targets, const char *path)
+{
+	const size_t count = targets->read.count;
+	auto_free char *parent = path_parent(path);
+	auto_free char *dir = NULL;
+	int result = parent ? git_follow_text(targets->files, "/", parent, &dir) : -ENOMEM;
+
+	if (result < 0)
+		return result;
+
+	auto_free char *key = path_join(dir, path_name(path));
+
+	result = key ? git_paths_add(&targets->read, key) : -ENOMEM;
+	return result < 0 ? result : targets->read.count > count;
+}
+
+static int read_config(struct git_targets *targets, const char *path)
+{
+	const struct survey_reader *reader = &targets->files->reader;
+	auto_free char *real = NULL;
+	auto_free char *text = NULL;
+	auto_config struct git_config config = { 0 };
+	size_t size = 0;
+	int result = is_first_reading(targets, path);
+
+	if (result <= 0)
+		return tolerate(targets, result);
+	result = git_follow_text(targets->files, "/", path, &real);
+	if (result == 0)
+		result = reader->read(reader->context, real, READ_MAX, &text, &size);
+	if (result == 0)
+		result = git_config_parse(text, size, &config);
+	for (size_t i = 0; result == 0 && i < config.entry_count; i++)
+		result = note_entry(targets, path, &config.entries[i]);
+	return tolerate(targets, result);
+}
+
+int git_targets_add_config(struct git_targets *targets, const char *path)
+{
+	int result = add_way(targets, path, 0);
+
+	return result < 0 ? result : read_config(targets, path);
+}
+
+struct hooks_walk {
+	struct git_targets *targets;
+	const char *dir;
+	unsigned depth;
+};
+
+static int visit_hook(void *context, const char *name, mode_t type, ino_t inode)
+{
+	const struct hooks_walk *walk = context;
+
+	(void)inode;
+	if (!S_ISLNK(type) && (!S_ISDIR(type) || walk->depth == HOOKS_DEPTH_MAX))
+		return 0;
+
+	auto_free char *path = path_join(walk->dir, name);
+	struct hooks_walk below = { walk->targets, path, walk->depth + 1 };
+
+	if (!path)
+		return -ENOMEM;
+	if (S_ISLNK(type))
+		return add_way(walk->targets, path, 0);
+	return tolerate(walk->targets,
+			backing_list(walk->targets->files->backing, path, visit_hook, &below));
+}
+
+static int add_linked_hooks(struct git_targets *targets, const char *real)
+{
+	struct hooks_walk walk = { targets, real, 0 };
+
+	return tolerate(targets, backing_list(targets->files->backing, real, visit_hook, &walk));
+}
+
+/* For a hooks folder that holds the whole checkout, which cannot be frozen. */
+static int add_hooks_by_name(struct git_targets *targets, const char *dir)
+{
+	int result = 0;
+
+	for (const char *const *name = git_hook_names; result == 0 && *name; name++) {
+		auto_free char *path = path_join(dir, *name);
+
+		result = path ? add_way(targets, path, 0) : -ENOMEM;
+	}
+	return result;
+}
+
+/* `usual` is the folder that is guarded as hooks anyway, or NULL. */
+static int add_hooks(struct git_targets *targets, const char *base, const char *value,
+		     const char *usual)
+{
+	auto_free char *path = value[0] == '/' ? strdup(value) : path_join(base, value);
+	auto_free char *real = NULL;
+	int result = path ? git_follow_text(targets->files, "/", path, &real) : -ENOMEM;
+
+	if (result == 0 && path_below(base, real))
+		return add_hooks_by_name(targets, path);
+	if (result == 0)
+		result = add_linked_hooks(targets, real);
+	result = tolerate(targets, result);
+	if (result < 0 || (usual && strcmp(path, usual) == 0))
+		return result;
+	return add_way(targets, path, 0);
+}
+
+int git_targets_add_shared_hooks(struct git_targets *targets)
+{
+	int result = 0;
+
+	for (size_t i = 0; result == 0 && i < targets->hooks_paths.count; i++)
+		if (targets->hooks_paths.items[i][0] == '/')
+			result = add_hooks(targets, "/", targets->hooks_paths.items[i], NULL);
+	return result;
+}
+
+static int add_own_config(struct git_targets *targets, const char *dir, const char *name)
+{
+	auto_free char *path = path_join(dir, name);
+	int result = path ? add_if_link(targets, path) : -ENOMEM;
+
+	return result < 0 ? result : read_config(targets, path);
+}
+
+static int add_usual_hooks(struct git_targets *targets, const char *usual)
+{
+	auto_free char *real = NULL;
+	int result = add_if_link(targets, usual);
+
+	if (result == 0)
+		result = git_follow_text(targets->files, "/", usual, &real);
+	return result < 0 ? tolerate(targets, result) : add_linked_hooks(targets, real);
+}
+
+int git_targets_add_repository(struct git_targets *targets, const struct git_repository *repository,
+			       const char *work_tree)
+{
+	auto_free char *usual = path_join(repository->common_dir, "hooks");
+	int result = usual ? add_usual_hooks(targets, usual) : -ENOMEM;
+
+	if (result == 0)
+		result = add_own_config(targets, repository->common_dir, "config");
+	if (result == 0)
+		result = add_own_config(targets, repository->git_dir, "config.worktree");
+	/* The hooks of a push into the repository run in its git directory, the rest in its
+	 * checkout. */
+	for (size_t i = 0; result == 0 && i < targets->hooks_paths.count; i++) {
+		const char *value = targets->hooks_paths.items[i];
+
+		if (work_tree)
+			result = add_hooks(targets, work_tree, value, usual);
+		if (result == 0 && (!work_tree || value[0] != '/'))
+			result = add_hooks(targets, repository->git_dir, value, usual);
+	}
+	return result;
+}
+
+/* One system call, where there is no repository. */
+static bool holds(const struct git_targets *targets, const char *dir, const char *name)
+{
+	auto_free char *path = path_join(dir, name);
+	struct stat st;
+
+	return !path || backing_stat(targets->files->backing, path, &st) == 0;
+}
+
+int git_targets_add_directory(struct git_targets *targets, const char *dir)
+{
+	auto_repository struct git_repository checkout = { 0 };
+	auto_repository struct git_repository bare = { 0 };
+	int result = 0;
+
+	if (holds(targets, dir, ".git")) {
+		result = git_repository_of_checkout(targets->files, dir, &checkout);
+		if (result == 0)
+			result = git_targets_add_repository(targets, &checkout, dir);
+		result = tolerate(targets, result);
+	}
+	if (result == 0 && holds(targets, dir, "HEAD")) {
+		result = git_repository_at(targets->files, dir, &bare);
+		if (result == 0)
+			result = git_targets_add_repository(targets, &bare, NULL);
+	}
+	return tolerate(targets, result);
+}
+
+void git_targets_clear(struct git_targets *targets)
+{
+	git_paths_clear(&targets->found);
+	git_paths_clear(&targets->hooks_paths);
+	git_paths_clear(&targets->read);
+}

@@ -19,22 +19,26 @@ struct git_guard {
 	struct git_scout *scout;
 };
 
-static int read_anywhere(void *context, const char *path, size_t limit, char **ret_data,
-			 size_t *ret_size)
-{
-	const struct git_guard *guard = context;
-
-	return backing_read(guard->backing, path, limit, ret_data, ret_size);
-}
-
-static int read_in_view(void *context, const char *path, size_t limit, char **ret_data,
+static int read_backing(void *context, const char *path, size_t limit, char **ret_data,
 			size_t *ret_size)
 {
 	const struct git_trial *trial = context;
 
-	if (!git_trial_sees(trial, path))
-		return -ENOENT;
 	return backing_read(trial->now.backing, path, limit, ret_data, ret_size);
+}
+
+static bool is_in_view(void *context, const char *path)
+{
+	return git_trial_sees(context, path);
+}
+
+static int find_own_repository(struct git_guard *guard)
+{
+	struct git_trial trial = { .now = { .backing = guard->backing } };
+	const struct git_files files = { .backing = guard->backing,
+					 .reader = { read_backing, &trial } };
+
+	return git_repository_of_checkout(&files, guard->workspace, &guard->own);
 }
 
 int git_guard_new(const struct backing *backing, const char *workspace, struct git_guard **ret)
@@ -44,14 +48,11 @@ int git_guard_new(const struct backing *backing, const char *workspace, struct g
 	if (!guard)
 		return -ENOMEM;
 
-	const struct git_files files = { backing, { read_anywhere, guard }, NULL };
-
 	guard->backing = backing;
 	guard->home = getenv("HOME");
 	guard->workspace = strdup(workspace);
 	guard->scout = git_scout_new();
-	if (!guard->workspace || !guard->scout ||
-	    git_repository_of_checkout(&files, workspace, &guard->own) == -ENOMEM) {
+	if (!guard->workspace || !guard->scout || find_own_repository(guard) == -ENOMEM) {
 		git_guard_free(guard);
 		return -ENOMEM;
 	}
@@ -149,20 +150,28 @@ static int judge_kind(const struct git_trial *trial, const struct change *change
 	return -EINVAL;
 }
 
-/* On the way to a target, a link would redirect it and a move would bring or take it. */
+static enum git_refusal refusal_near_target(const struct change *change, enum git_nearness nearness)
+{
+	switch (nearness) {
+	case GIT_CLEAR:
+		return GIT_ALLOWED;
+	case GIT_ABOVE_TARGET: /* a link would redirect the target, and a move bring or take it */
+		return moves_names(change) || S_ISLNK(change->type) ? GIT_REFUSE_TARGET
+								    : GIT_ALLOWED;
+	case GIT_UNKNOWN: /* it must stay possible to give the permission back */
+		return change->kind == CHANGE_METADATA ? GIT_ALLOWED : GIT_REFUSE_UNREADABLE;
+	default:
+		return GIT_REFUSE_TARGET;
+	}
+}
+
 static int judge_near_targets(const struct git_guard *guard, const struct git_trial *trial,
 			      const struct change *change, const char *path)
 {
 	int result = git_scout_locate(guard->scout, &trial->files, path);
 
-	if (result == GIT_UNKNOWN && change->kind == CHANGE_METADATA)
-		result = GIT_ALLOWED; /* so that the permission can be given back */
-	else if (result == GIT_UNKNOWN)
-		result = GIT_REFUSE_UNREADABLE;
-	else if (result == GIT_ABOVE_TARGET && !moves_names(change) && !S_ISLNK(change->type))
-		result = GIT_ALLOWED;
-	else if (result >= 0)
-		result = result == GIT_CLEAR ? GIT_ALLOWED : GIT_REFUSE_TARGET;
+	if (result >= 0)
+		result = (int)refusal_near_target(change, (enum git_nearness)result);
 	return git_trial_blame(trial, path, result);
 }
 
@@ -180,10 +189,8 @@ int git_guard_judge(struct git_guard *guard, const struct policy *policy,
 {
 	struct git_trial trial = {
 		.policy = policy,
-		.workspace = guard->workspace,
-		.mount_point = guard->mount_point,
 		.own = &guard->own,
-		.files = { guard->backing, { read_in_view, &trial }, guard->home },
+		.files = { .backing = guard->backing, .reader = { read_backing, &trial }, .workspace = guard->workspace, .home = guard->home, .mount_point = guard->mount_point, .sees = is_in_view, },
 		.now = { .backing = guard->backing },
 		.ruling = ret,
 	};

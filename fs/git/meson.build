@@ -2,6 +2,7 @@ fs_sources += files(
   'config.c',
   'content.c',
   'edit.c',
+  'files.c',
   'guard.c',
   'inert.c',
   'moves.c',

@@ -26,17 +26,6 @@ static bool has_plain_names(const char *text)
 	}
 }
 
-/* Under `mount`, git spells an absolute path through the mount point. */
-static char *leave_mount(const struct git_trial *trial, const char *path)
-{
-	const char *below = trial->mount_point ? path_below(path, trial->mount_point) : NULL;
-	const char *outside = below ? path_below(below, ".external") : NULL;
-
-	if (outside)
-		return path_join("/", outside);
-	return below ? path_join(trial->workspace, below) : strdup(path);
-}
-
 /*
  * Where `text` leads from `dir`, if it is an absolute path, or "../" some times and then plain
  * names. Only then does the text alone tell. NULL otherwise.
@@ -46,7 +35,8 @@ static char *lead(const struct git_trial *trial, const char *dir, const char *te
 	if (git_text_names_private_home(text))
 		return NULL;
 	if (text[0] == '/')
-		return has_plain_names(text + 1) ? leave_mount(trial, text) : NULL;
+		return has_plain_names(text + 1) ? git_files_behind_mount(&trial->files, text)
+						 : NULL;
 
 	auto_free char *base = strdup(dir);
 

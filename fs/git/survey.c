@@ -117,14 +117,13 @@ static char *worktree_in(const struct git_files *files, const char *git_dir, con
 	char *real = NULL;
 	size_t size = 0;
 
-	if (!path ||
-	    files->reader.read(files->reader.context, path, GIT_CONFIG_MAX, &text, &size) < 0 ||
+	if (!path || git_files_read(files, path, GIT_CONFIG_MAX, &text, &size) < 0 ||
 	    git_config_parse(text, size, &config) < 0)
 		return NULL;
 	for (size_t i = 0; i < config.entry_count; i++)
 		if (git_entry_is(&config.entries[i], "core", false, "worktree"))
 			value = config.entries[i].value;
-	return value && git_follow_text(files, git_dir, value, &real) == 0 ? real : NULL;
+	return value && git_follow_text(files, git_dir, value, NULL, &real) == 0 ? real : NULL;
 }
 
 static char *declared_worktree(const struct git_files *files, const char *git_dir)
@@ -211,7 +210,10 @@ static int describe_checkout(const struct git_files *files, const char *workspac
 int git_survey(const struct backing *backing, const struct builder_host *host,
 	       const struct survey_reader *reader, struct builder *builder, struct problem *problem)
 {
-	const struct git_files files = { backing, *reader, host->home };
+	const struct git_files files = { .backing = backing,
+					 .reader = *reader,
+					 .workspace = host->workspace,
+					 .home = host->home };
 	int result = guard_targets(&files, host->workspace, builder);
 
 	if (result == 0)

@@ -12,7 +12,6 @@
 
 enum {
 	PATHS_MAX = 4096,           /* each change is compared with each target */
-	LINKS_MAX = 40,             /* the kernel's */
 	HOOKS_DEPTH_MAX = 2,        /* hooks/pre-commit.d/x, and one more */
 	READ_MAX = 16 * 1024 * 1024 /* far above what can be written through the fence */
 };
@@ -48,65 +47,32 @@ void git_paths_clear(struct git_paths *paths)
 static int tolerate(struct git_targets *targets, int result)
 {
 	targets->incomplete |= result == -EACCES;
-	return result == -EACCES || git_finds_nothing(result) ? 0 : result;
+	return result == -EACCES || result == -ENOENT ? 0 : result;
 }
 
-/* Takes the next component of `*rest` and applies it to `dir`, as text. */
-static char *step(const char *dir, const char **rest)
+static int add_found(void *context, const char *path)
 {
-	const size_t length = strcspn(*rest, "/");
-	auto_free char *name = strndup(*rest, length);
+	struct git_targets *targets = context;
 
-	*rest += length + strspn(*rest + length, "/");
-	if (!name)
-		return NULL;
-	if (strcmp(name, "..") == 0)
-		return path_parent(dir);
-	return path_join(dir, strcmp(name, ".") == 0 ? "" : name);
+	return git_paths_add(&targets->found, path);
 }
 
-/* Adds the link followed by as much of `rest` as has no "..", so that the link is pinned. */
-static int add_spelling(struct git_targets *targets, const char *link, const char *rest)
+/* Adds `path` as it is spelt at each link on its way, which pins the links, and its real path. */
+static int add_way(struct git_targets *targets, const char *path)
 {
-	auto_free char *path = strdup(link);
+	const struct git_link_listener listener = { add_found, targets };
+	auto_free char *real = NULL;
+	int result = git_follow_text(targets->files, "/", path, &listener, &real);
 
-	while (path && *rest && !(strncmp(rest, "..", 2) == 0 && strcspn(rest, "/") == 2)) {
-		auto_free char *dir = take_ptr(&path);
-
-		path = step(dir, &rest);
-	}
-	return path ? git_paths_add(&targets->found, path) : -ENOMEM;
-}
-
-/* Adds `path` as it is spelt at each link on its way, and at last its real path. */
-static int add_way(struct git_targets *targets, const char *path, unsigned links)
-{
-	auto_free char *at = strdup("/");
-
-	for (const char *rest = path; at && *rest;) {
-		auto_free char *dir = take_ptr(&at);
-		auto_free char *text = NULL;
-
-		at = step(dir, &rest);
-		if (!at || backing_readlink(targets->files->backing, at, &text) < 0)
-			continue;
-
-		auto_free char *next =
-			text_format("%s/%s/%s", text[0] == '/' ? "" : dir, text, rest);
-		int result = next ? add_spelling(targets, at, rest) : -ENOMEM;
-
-		return result < 0 || links == LINKS_MAX ? result
-							: add_way(targets, next, links + 1);
-	}
-	return at ? git_paths_add(&targets->found, at) : -ENOMEM;
+	return result < 0 ? tolerate(targets, result) : add_found(targets, real);
 }
 
 static int add_if_link(struct git_targets *targets, const char *path)
 {
 	struct stat st = { 0 };
-	int result = backing_stat(targets->files->backing, path, &st);
+	int result = git_files_stat(targets->files, path, &st);
 
-	return result == 0 && S_ISLNK(st.st_mode) ? add_way(targets, path, 0)
+	return result == 0 && S_ISLNK(st.st_mode) ? add_way(targets, path)
 						  : tolerate(targets, result);
 }
 
@@ -161,7 +127,7 @@ static int is_first_reading(struct git_targets *targets, const char *path)
 	const size_t count = targets->read.count;
 	auto_free char *parent = path_parent(path);
 	auto_free char *dir = NULL;
-	int result = parent ? git_follow_text(targets->files, "/", parent, &dir) : -ENOMEM;
+	int result = parent ? git_follow_text(targets->files, "/", parent, NULL, &dir) : -ENOMEM;
 
 	if (result < 0)
 		return result;
@@ -174,7 +140,6 @@ static int is_first_reading(struct git_targets *targets, const char *path)
 
 static int read_config(struct git_targets *targets, const char *path)
 {
-	const struct survey_reader *reader = &targets->files->reader;
 	auto_free char *real = NULL;
 	auto_free char *text = NULL;
 	auto_config struct git_config config = { 0 };
@@ -183,9 +148,9 @@ static int read_config(struct git_targets *targets, const char *path)
 
 	if (result <= 0)
 		return tolerate(targets, result);
-	result = git_follow_text(targets->files, "/", path, &real);
+	result = git_follow_text(targets->files, "/", path, NULL, &real);
 	if (result == 0)
-		result = reader->read(reader->context, real, READ_MAX, &text, &size);
+		result = git_files_read(targets->files, real, READ_MAX, &text, &size);
 	if (result == 0)
 		result = git_config_parse(text, size, &config);
 	for (size_t i = 0; result == 0 && i < config.entry_count; i++)
@@ -195,7 +160,7 @@ static int read_config(struct git_targets *targets, const char *path)
 
 int git_targets_add_config(struct git_targets *targets, const char *path)
 {
-	int result = add_way(targets, path, 0);
+	int result = add_way(targets, path);
 
 	return result < 0 ? result : read_config(targets, path);
 }
@@ -220,16 +185,16 @@ static int visit_hook(void *context, const char *name, mode_t type, ino_t inode)
 	if (!path)
 		return -ENOMEM;
 	if (S_ISLNK(type))
-		return add_way(walk->targets, path, 0);
+		return add_way(walk->targets, path);
 	return tolerate(walk->targets,
-			backing_list(walk->targets->files->backing, path, visit_hook, &below));
+			git_files_list(walk->targets->files, path, visit_hook, &below));
 }
 
 static int add_linked_hooks(struct git_targets *targets, const char *real)
 {
 	struct hooks_walk walk = { targets, real, 0 };
 
-	return tolerate(targets, backing_list(targets->files->backing, real, visit_hook, &walk));
+	return tolerate(targets, git_files_list(targets->files, real, visit_hook, &walk));
 }
 
 /* For a hooks folder that holds the whole checkout, which cannot be frozen. */
@@ -240,7 +205,7 @@ static int add_hooks_by_name(struct git_targets *targets, const char *dir)
 	for (const char *const *name = git_hook_names; result == 0 && *name; name++) {
 		auto_free char *path = path_join(dir, *name);
 
-		result = path ? add_way(targets, path, 0) : -ENOMEM;
+		result = path ? add_way(targets, path) : -ENOMEM;
 	}
 	return result;
 }
@@ -251,16 +216,16 @@ static int add_hooks(struct git_targets *targets, const char *base, const char *
 {
 	auto_free char *path = value[0] == '/' ? strdup(value) : path_join(base, value);
 	auto_free char *real = NULL;
-	int result = path ? git_follow_text(targets->files, "/", path, &real) : -ENOMEM;
+	int result = path ? git_follow_text(targets->files, "/", path, NULL, &real) : -ENOMEM;
 
-	if (result == 0 && path_below(base, real))
+	if (result != 0)
+		return tolerate(targets, result);
+	if (path_below(base, real))
 		return add_hooks_by_name(targets, path);
-	if (result == 0)
-		result = add_linked_hooks(targets, real);
-	result = tolerate(targets, result);
+	result = add_linked_hooks(targets, real);
 	if (result < 0 || (usual && strcmp(path, usual) == 0))
 		return result;
-	return add_way(targets, path, 0);
+	return add_way(targets, path);
 }
 
 int git_targets_add_shared_hooks(struct git_targets *targets)
@@ -287,7 +252,7 @@ static int add_usual_hooks(struct git_targets *targets, const char *usual)
 	int result = add_if_link(targets, usual);
 
 	if (result == 0)
-		result = git_follow_text(targets->files, "/", usual, &real);
+		result = git_follow_text(targets->files, "/", usual, NULL, &real);
 	return result < 0 ? tolerate(targets, result) : add_linked_hooks(targets, real);
 }
 
@@ -320,7 +285,7 @@ static bool holds(const struct git_targets *targets, const char *dir, const char
 	auto_free char *path = path_join(dir, name);
 	struct stat st;
 
-	return !path || backing_stat(targets->files->backing, path, &st) == 0;
+	return !path || git_files_stat(targets->files, path, &st) == 0;
 }
 
 int git_targets_add_directory(struct git_targets *targets, const char *dir)

@@ -10,7 +10,7 @@
 
 bool git_trial_sees(const struct git_trial *trial, const char *path)
 {
-	if (path_below(path, trial->workspace))
+	if (path_below(path, trial->files.workspace))
 		return true;
 
 	/* A cursor counts a reference to its policy, and changes nothing else in it. */
@@ -38,12 +38,14 @@ static bool is_child(const char *path, const char *dir)
 bool git_trial_owns(const struct git_trial *trial, const char *path, enum git_role role)
 {
 	if (role == GIT_ROLE_DOT_GIT)
-		return is_child(path, trial->workspace);
+		return is_child(path, trial->files.workspace);
 	if (role != GIT_ROLE_CONFIG && role != GIT_ROLE_HOOKS)
 		return false;
 
 	auto_free char *dir = path_parent(path);
 
-	return !dir || is_child(path, trial->workspace) || is_child(path, trial->own->common_dir) ||
-	       (git_name_of(path_name(dir)) == GIT_NAME_DOT_GIT && is_child(dir, trial->workspace));
+	return !dir || is_child(path, trial->files.workspace) ||
+	       is_child(path, trial->own->common_dir) ||
+	       (git_name_of(path_name(dir)) == GIT_NAME_DOT_GIT &&
+		is_child(dir, trial->files.workspace));
 }

@@ -11,8 +11,6 @@
 
 struct git_trial {
 	const struct policy *policy;
-	const char *workspace;
-	const char *mount_point;          /* may be NULL */
 	const struct git_repository *own; /* as it was at the start; its paths may be NULL */
 	struct git_files files;           /* these read nothing outside the view */
 	struct git_scene now;

@@ -1,13 +1,42 @@
 subdir('base')
+subdir('presets')
+
+policy_sources = files(
+  'assemble/expose.c',
+  'assemble/keys_paths.c',
+  'assemble/keys_settings.c',
+  'assemble/layer.c',
+  'assemble/links.c',
+  'assemble/protect.c',
+  'assemble/settle.c',
+  'assemble/worktree.c',
+  'builder.c',
+  'cursor.c',
+  'dead.c',
+  'match/fold.c',
+  'match/judge.c',
+  'match/state.c',
+  'match/trie.c',
+  'nearest.c',
+  'policy.c',
+  'pool.c',
+  'syntax/pattern.c',
+  'syntax/reader.c',
+  'syntax/value.c',
+  'syntax/wildcard.c',
+  'verdict.c',
+)
 
 policy_lib = static_library(
   'policy',
   base_sources,
+  policy_sources,
+  preset_source,
   include_directories: top,
-  dependencies: [inih, json],
+  dependencies: [inih, json, threads],
 )
 policy_dep = declare_dependency(
   link_with: policy_lib,
   include_directories: top,
-  dependencies: [inih, json],
+  dependencies: [inih, json, threads],
 )

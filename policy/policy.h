@@ -39,7 +39,9 @@ const struct settings *policy_settings(const struct policy *policy);
 
 /*
  * The exposed paths, each once, parents first. A system path that holds an absolutely named read
- * restriction is given as EXPOSE_READ, since only the fence can enforce that.
+ * restriction is given as EXPOSE_READ, since only the fence can enforce that. The kind is the most
+ * that the fence may allow: a linked worktree's repository is EXPOSE_WRITE as a whole. Only system
+ * paths are sure to exist. Nothing in the workspace is listed.
  */
 size_t policy_exposures(const struct policy *policy, const struct exposure **ret);
 

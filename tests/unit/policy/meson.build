@@ -1,1 +1,1 @@
-unit_tests += files()
+unit_tests += files('policy_rules.c')

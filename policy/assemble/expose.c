@@ -1,0 +1,169 @@
+#include "policy/assemble/expose.h"
+
+#include <string.h>
+
+#include "policy/assemble/links.h"
+#include "policy/base/path.h"
+#include "policy/base/scope.h"
+
+struct clause expose_clause(enum exposure_kind kind, enum standing standing, struct rule rule)
+{
+	return (struct clause){
+		.rule = rule,
+		.role = ROLE_EXPOSURE,
+		.verdict = kind == EXPOSE_WRITE ? VERDICT_ALLOW : VERDICT_READ_ONLY,
+		.standing = standing,
+		.system = kind == EXPOSE_SYSTEM,
+	};
+}
+
+static void add(struct builder *builder, const char *path, struct clause clause)
+{
+	const struct opening opening = { .path = path,
+					 .is_link = clause.standing == STANDING_LINK };
+
+	clause.pattern = (struct pattern){ path, "" };
+	trie_add(builder->trie, &clause);
+	if (clause.source == SOURCE_TRUSTED)
+		(void)pool_append(builder->pool, &builder->openings, opening);
+}
+
+static void add_trail(struct builder *builder, const struct trail *trail, struct clause clause)
+{
+	if (clause.verdict == VERDICT_READ_ONLY)
+		clause.rule.remedy = pool_format(builder->pool,
+						 "make it writable with --rw %s, or with "
+						 "`write = %s` under [external]",
+						 trail->end, trail->end);
+	add(builder, trail->end, clause);
+	clause.standing = STANDING_LINK;
+	clause.verdict = VERDICT_READ_ONLY;
+	for (size_t i = 0; i < trail->count; i++)
+		add(builder, trail->hops[i].link, clause);
+}
+
+void expose_path(struct builder *builder, const char *path, struct clause clause)
+{
+	struct trail trail;
+
+	links_trace(builder, path, &trail);
+	if (!clause.system || trail.exists)
+		add_trail(builder, &trail, clause);
+}
+
+/* Folders that hold far more than programs, or that the sandbox keeps to itself. */
+static bool too_wide(const struct builder *builder, const char *path)
+{
+	static const char *const shared[] = { "/dev/shm", "/home", "/run/user", "/tmp",
+					      "/var/tmp" };
+	static const char *const virtual[] = { "/dev", "/proc", "/sys" };
+	const struct pattern_places *places = &builder->policy->places;
+
+	for (size_t i = 0; i < LENGTH(shared); i++)
+		if (path_below(shared[i], path))
+			return true;
+	for (size_t i = 0; i < LENGTH(virtual); i++)
+		if (path_below(path, virtual[i]))
+			return true;
+	return path_below(path, places->workspace) || path_below(places->workspace, path) ||
+	       (places->home && path_below(places->home, path));
+}
+
+static bool add_toolchain(struct builder *builder, const char *path, struct rule rule)
+{
+	struct trail trail;
+
+	if (path_below(path, "/usr") || too_wide(builder, path))
+		return false;
+	links_trace(builder, path, &trail);
+	if (!trail.exists || too_wide(builder, trail.end) || links_plantable(builder, &trail))
+		return false;
+	rule.text = pool_format(builder->pool, "[sandbox] system = %s", path);
+	add_trail(builder, &trail, expose_clause(EXPOSE_SYSTEM, STANDING_IMPLIED, rule));
+	assembly_list(builder, rule);
+	return true;
+}
+
+static bool holds(struct builder *builder, const char *dir, const char *name)
+{
+	return assembly_exists(builder, pool_take(builder->pool, path_join(dir, name)));
+}
+
+/* Programs in an environment or a package under /opt need the libraries beside their folder. */
+static const char *installation_of(struct builder *builder, const char *folder)
+{
+	const char *prefix = pool_take(builder->pool, path_parent(folder));
+	const char *package = path_below(prefix, "/opt");
+
+	if (strcmp(path_name(folder), "bin") != 0 || path_below(folder, "/usr") ||
+	    too_wide(builder, prefix))
+		return NULL;
+	if (package && *package)
+		return prefix;
+	return holds(builder, prefix, "pyvenv.cfg") || holds(builder, prefix, "conda-meta") ? prefix
+											    : NULL;
+}
+
+static void add_program_folder(struct builder *builder, const char *entry, struct rule rule)
+{
+	const char *folder = pattern_climbs(entry) ? NULL : links_clean(builder, entry);
+
+	if (!folder)
+		return;
+
+	const char *installation = installation_of(builder, folder);
+
+	if (!installation || !add_toolchain(builder, installation, rule))
+		add_toolchain(builder, folder, rule);
+}
+
+static void add_program_folders(struct builder *builder, struct rule rule)
+{
+	auto_free char *list = strdup(builder->path_list);
+	char *position = NULL;
+
+	builder->pool->failed |= !list;
+	for (char *entry = list ? strtok_r(list, ":", &position) : NULL; entry;
+	     entry = strtok_r(NULL, ":", &position))
+		add_program_folder(builder, entry, rule);
+}
+
+void expose_system(struct builder *builder)
+{
+	const struct rule usr = { "built-in", "[sandbox] system = /usr", "" };
+	struct trail trail;
+
+	links_trace(builder, "/usr", &trail);
+	add_trail(builder, &trail, expose_clause(EXPOSE_SYSTEM, STANDING_IMPLIED, usr));
+	assembly_list(builder, usr);
+	for (size_t i = 0; i < builder->toolchains.count; i++) {
+		const struct toolchain *toolchain = &builder->toolchains.items[i];
+
+		if (toolchain->path)
+			add_toolchain(builder, toolchain->path, toolchain->rule);
+		else
+			add_program_folders(builder, toolchain->rule);
+	}
+}
+
+void expose_no_more_than(struct builder *builder, const struct policy *running)
+{
+	const struct trie *old = &running->trie;
+	struct pool *pool = builder->pool;
+
+	for (clause_id id = 1; id < old->clauses.count; id++) {
+		struct clause clause = old->clauses.items[id];
+
+		if (clause.role != ROLE_EXPOSURE ||
+		    clause.source != (old->reloaded ? SOURCE_STARTED : SOURCE_TRUSTED))
+			continue;
+		clause.source = SOURCE_STARTED;
+		clause.rule.origin = pool_copy(pool, clause.rule.origin);
+		clause.rule.text = pool_copy(pool, clause.rule.text);
+		clause.rule.remedy = "restart: what is exposed cannot widen while hedgefs runs";
+		clause.pattern.base = pool_copy(pool, clause.pattern.base);
+		clause.pattern.rest = pool_copy(pool, clause.pattern.rest);
+		trie_add(builder->trie, &clause);
+	}
+	builder->trie->reloaded = true;
+}

@@ -1,0 +1,43 @@
+/* What each key of a rules file does. */
+#pragma once
+
+#include "policy/assemble/layer.h"
+
+struct layer {
+	struct builder *builder;
+	const char *file;
+	enum layer_kind kind;
+	size_t entry_count;
+	size_t withheld_count; /* entries that would widen, if the file were trusted */
+	struct rule first_withheld;
+	/* A file's list replaces that of earlier layers. */
+	bool names_real_for;
+	bool names_allowances;
+	string_array earlier_real_for;
+};
+
+/* One "key = value". Its strings are pooled. */
+struct entry {
+	struct layer *layer;
+	struct builder *builder;
+	const char *section;
+	const char *key;
+	const char *value;
+	struct rule rule;
+};
+
+/* Returns why the value is faulty, or NULL. */
+typedef const char *key_fn(const struct entry *entry);
+
+/* In keys_paths.c. */
+key_fn key_rule, key_external, key_system, key_except, key_undo_skip, key_worktree_allow;
+
+/* In keys_settings.c. */
+key_fn key_worktree_mode, key_real_for, key_timeout, key_fallback, key_network, key_unset,
+	key_undo_limit;
+
+/*
+ * Whether the entry may take effect: it comes from a trusted layer, or does not widen. If so it is
+ * listed; if not it is counted for the notice.
+ */
+bool key_admit(const struct entry *entry, bool widens);

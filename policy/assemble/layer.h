@@ -1,0 +1,13 @@
+/* One rules file or preset, read into the builder. */
+#pragma once
+
+#include "policy/assemble/assembly.h"
+
+enum layer_kind {
+	LAYER_PRESET,
+	LAYER_TRUSTED,
+	LAYER_UNTRUSTED,
+};
+
+int layer_read(struct builder *builder, const char *file, const char *text, size_t length,
+	       enum layer_kind kind, struct problem *problem);

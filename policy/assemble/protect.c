@@ -1,0 +1,309 @@
+#include "policy/assemble/protect.h"
+
+#include <string.h>
+
+#include "policy/assemble/links.h"
+#include "policy/base/path.h"
+#include "policy/base/scope.h"
+#include "policy/match/judge.h"
+
+/* What a shell, git, an editor or an agent runs by itself, outside the fence. */
+static const char *const settings[] = {
+	".agents",
+	".bash_aliases",
+	".bash_login",
+	".bash_logout",
+	".bash_profile",
+	".bashrc",
+	".claude.json",
+	".claude/agents",
+	".claude/commands",
+	".claude/hooks",
+	".claude/settings*.json",
+	".claude/skills",
+	".codex",
+	".cshrc",
+	".cursor",
+	".gitconfig",
+	".husky",
+	".idea",
+	".kshrc",
+	".mcp.json",
+	".opencode",
+	".pre-commit-config.yaml",
+	".profile",
+	".ripgreprc",
+	".tcshrc",
+	".vscode",
+	".zlogin",
+	".zlogout",
+	".zprofile",
+	".zshenv",
+	".zshrc",
+	"opencode.json*",
+};
+
+/* The same, for names that mean something only in the home directory. */
+static const char *const home_settings[] = {
+	".bashrc.d",   ".config/autostart", ".config/environment.d", ".config/fish",
+	".config/git", ".config/opencode",  ".config/systemd/user",  ".config/zsh",
+	".xinitrc",    ".xprofile",
+};
+
+static const char *const home_credentials[] = {
+	".aws",
+	".azure",
+	".cache/huggingface/stored_tokens",
+	".cache/huggingface/token",
+	".cargo/credentials",
+	".cargo/credentials.toml",
+	".claude/.credentials.json",
+	".codex/auth.json",
+	".composer/auth.json",
+	".config/composer/auth.json",
+	".config/containers/auth.json",
+	".config/doctl",
+	".config/gcloud",
+	".config/gh/hosts.yml",
+	".config/git/credentials",
+	".config/github-copilot",
+	".config/glab-cli",
+	".config/hub",
+	".config/op",
+	".config/pypoetry/auth.toml",
+	".config/rclone",
+	".config/sops",
+	".docker/config.json",
+	".gem/credentials",
+	".git-credentials",
+	".gnupg",
+	".gradle/gradle.properties",
+	".kube",
+	".local/share/gem/credentials",
+	".local/share/keyrings",
+	".local/share/kwalletd",
+	".local/share/opencode/auth.json",
+	".m2/settings-security.xml",
+	".m2/settings.xml",
+	".my.cnf",
+	".netrc",
+	".npmrc",
+	".nuget/NuGet/NuGet.Config",
+	".oci",
+	".password-store",
+	".pgpass",
+	".pki",
+	".pypirc",
+	".s3cfg",
+	".ssh",
+	".terraform.d/credentials.tfrc.json",
+	".vault-token",
+	".Xauthority",
+	".yarnrc.yml",
+};
+
+/* Too large to search for links at every start. */
+static const char *const browser_profiles[] = {
+	".config/BraveSoftware",
+	".config/chromium",
+	".config/google-chrome*",
+	".config/microsoft-edge*",
+	".config/mozilla",
+	".config/opera",
+	".config/vivaldi",
+	".librewolf",
+	".mozilla",
+	".thunderbird",
+	".var/app",
+	"snap/chromium",
+	"snap/firefox",
+};
+
+/* In the home directory these hold an editor's extensions or an agent's sessions. */
+static const char *const bulky_home_settings[] = { ".codex", ".cursor", ".opencode", ".vscode" };
+
+static const char *const system_credentials[] = {
+	"etc/gshadow",          "etc/gshadow-",
+	"etc/krb5.keytab",      "etc/NetworkManager/system-connections",
+	"etc/security/opasswd", "etc/shadow",
+	"etc/shadow-",          "etc/ssh/ssh_host_*_key",
+	"etc/ssl/private",      "etc/wireguard",
+};
+
+#define NAMES(array) ((struct strings){ array, LENGTH(array) })
+
+static const char *remedy_for(struct builder *builder, enum role role, struct pattern pattern)
+{
+	const struct pattern_places *places = &builder->policy->places;
+	struct pool *pool = builder->pool;
+
+	if (role == ROLE_FROZEN || role == ROLE_PRIVATE)
+		return role == ROLE_FROZEN ? "change it outside the fence" : "";
+
+	const char *name = pattern.rest;
+
+	if (!pattern.base)
+		name = pool_format(pool, "**/%s", name);
+	else if (!*name || strcmp(pattern.base, places->workspace) != 0)
+		name = pattern_spell(pool, places, pattern);
+	return pool_format(pool, "%sadd `except = %s` under [protect]",
+			   role == ROLE_SETTINGS ? "answer in `hedgefs watch`, or " : "", name);
+}
+
+clause_id protect_add(struct builder *builder, enum role role, struct pattern pattern,
+		      const char *text)
+{
+	static const enum verdict verdicts[] = {
+		[ROLE_SETTINGS] = VERDICT_ASK, [ROLE_GUARDED] = VERDICT_DENY,
+		[ROLE_FROZEN] = VERDICT_DENY,  [ROLE_SECRET] = VERDICT_HIDE,
+		[ROLE_PRIVATE] = VERDICT_HIDE,
+	};
+	const struct clause clause = {
+		.rule = { "built-in", text, remedy_for(builder, role, pattern) },
+		.pattern = pattern,
+		.role = role,
+		.verdict = verdicts[role],
+	};
+
+	return trie_add(builder->trie, &clause);
+}
+
+static void add_names(struct builder *builder, enum role role, const char *dir,
+		      struct strings names)
+{
+	const char *format =
+		role == ROLE_SECRET ? "holds credentials" : "can make other programs run code";
+
+	for (size_t i = 0; i < names.count; i++)
+		protect_add(builder, role, (struct pattern){ dir, names.items[i] },
+			    pool_format(builder->pool, "%s %s", names.items[i], format));
+}
+
+static void list(struct builder *builder, const char *what, const char *dir)
+{
+	assembly_list(builder,
+		      (struct rule){ "built-in", pool_format(builder->pool, "%s %s", what, dir),
+				     "add `except = NAME` under [protect]" });
+}
+
+static void add_settings(struct builder *builder)
+{
+	const char *const roots[] = { builder->policy->places.workspace, builder->start_dir,
+				      builder->policy->places.home,
+				      builder->worktree.main_checkout };
+
+	for (size_t i = 0; i < LENGTH(roots); i++) {
+		bool fresh = roots[i] != NULL;
+
+		for (size_t j = 0; fresh && j < i; j++)
+			fresh = !roots[j] || strcmp(roots[i], roots[j]) != 0;
+		if (!fresh)
+			continue;
+		add_names(builder, ROLE_SETTINGS, roots[i], NAMES(settings));
+		list(builder, "ask before changing shell, git, editor and agent settings in",
+		     roots[i]);
+	}
+}
+
+static void freeze_rules_file(struct builder *builder, const char *dir)
+{
+	const struct pattern file = { dir, RULES_FILE_NAME };
+	clause_id id =
+		protect_add(builder, ROLE_FROZEN, file,
+			    RULES_FILE_NAME " holds the rules, and cannot change from inside");
+
+	if (id)
+		links_cover(builder, id);
+}
+
+void protect_names(struct builder *builder)
+{
+	const char *home = builder->policy->places.home;
+	const struct clause no_git_link = {
+		.rule = { "built-in", "a link named .git would redirect git's hooks and config",
+			  "add `except = .git` under [protect]" },
+		.pattern = { NULL, ".git" },
+		.role = ROLE_NO_LINK,
+	};
+
+	trie_add(builder->trie, &no_git_link);
+	add_settings(builder);
+	if (home) {
+		add_names(builder, ROLE_SETTINGS, home, NAMES(home_settings));
+		add_names(builder, ROLE_SECRET, home, NAMES(home_credentials));
+		add_names(builder, ROLE_SECRET, home, NAMES(browser_profiles));
+		list(builder, "hide keys, tokens and browser profiles in", home);
+	}
+	add_names(builder, ROLE_SECRET, "/", NAMES(system_credentials));
+	list(builder, "hide password hashes and host keys in", "/etc");
+	freeze_rules_file(builder, builder->policy->places.workspace);
+	if (builder->worktree.main_checkout)
+		freeze_rules_file(builder, builder->worktree.main_checkout);
+}
+
+static bool is_among(const char *name, struct strings names)
+{
+	for (size_t i = 0; i < names.count; i++)
+		if (strcmp(name, names.items[i]) == 0)
+			return true;
+	return false;
+}
+
+static bool is_bulky(const struct builder *builder, struct pattern pattern)
+{
+	const char *home = builder->policy->places.home;
+
+	return home && pattern.base && strcmp(pattern.base, home) == 0 &&
+	       (is_among(pattern.rest, NAMES(browser_profiles)) ||
+		is_among(pattern.rest, NAMES(bulky_home_settings)));
+}
+
+/* The names that end in a wildcard, as they are usually spelled. */
+static void cover_usual_spellings(struct builder *builder, clause_id id, struct pattern pattern)
+{
+	static const char *const spellings[] = { ".claude/settings.json",
+						 ".claude/settings.local.json", "opencode.json",
+						 "opencode.jsonc" };
+
+	for (size_t i = 0; i < LENGTH(spellings); i++)
+		if (strncmp(spellings[i], pattern.rest, strcspn(pattern.rest, "*")) == 0)
+			links_cover_target(
+				builder, id,
+				pool_take(builder->pool, path_join(pattern.base, spellings[i])));
+}
+
+static void cover_targets(struct builder *builder, clause_id id)
+{
+	const struct clause clause = builder->trie->clauses.items[id];
+	const char *base =
+		clause.pattern.base ? clause.pattern.base : builder->policy->places.workspace;
+	auto_free char *name = path_join(base, clause.pattern.rest);
+
+	builder->pool->failed |= !name;
+	if (!name || (builder->excepted && policy_lifts_protection(builder->policy, name)))
+		return;
+
+	const char *place = links_cover(builder, id);
+
+	if (strchr(clause.pattern.rest, '*'))
+		cover_usual_spellings(builder, id, (struct pattern){ base, clause.pattern.rest });
+	else if (place && !is_bulky(builder, clause.pattern))
+		links_cover_beneath(builder, id, place);
+}
+
+/* While only toolchains are exposed, no credential's target can be reached, so none is looked for.
+ */
+void protect_link_targets(struct builder *builder)
+{
+	const struct pattern_places *places = &builder->policy->places;
+	bool reachable =
+		builder->opened || (places->home && path_below(places->home, places->workspace));
+
+	for (clause_id id = 1; id < builder->trie->clauses.count; id++) {
+		enum role role = builder->trie->clauses.items[id].role;
+
+		if (role == ROLE_SETTINGS || role == ROLE_GUARDED ||
+		    (role == ROLE_SECRET && reachable))
+			cover_targets(builder, id);
+	}
+}

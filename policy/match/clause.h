@@ -1,0 +1,85 @@
+/* What a line of rules, a flag or a built-in entry does to the paths that it matches. */
+#pragma once
+
+#include <stdint.h>
+
+#include "policy/syntax/pattern.h"
+#include "policy/verdict.h"
+
+#define OP_COUNT (OP_UNLINK_OWN + 1)
+
+/* Clauses are numbered from 1 in order of rising precedence. 0 is none. */
+typedef uint32_t clause_id;
+
+enum role {
+	/* Built-in protections come first, since they index an array. */
+	ROLE_SETTINGS, /* asks before a change */
+	ROLE_GUARDED,  /* denies changes */
+	ROLE_FROZEN,   /* the same, and no exception lifts it */
+	ROLE_SECRET,   /* hides */
+	ROLE_PRIVATE,  /* the same, and no exception lifts it */
+
+	ROLE_RULE,
+	ROLE_EXPOSURE,
+	ROLE_EXCEPTION,
+	ROLE_NO_LINK, /* only keeps symlinks away */
+	ROLE_SKIP_UNDO,
+};
+
+#define PROTECTION_COUNT (ROLE_PRIVATE + 1)
+
+/* How an exposure fares against others. */
+enum standing {
+	STANDING_NAMED,   /* the later one wins */
+	STANDING_FIRM,    /* yields only to a later one that names it or something in it */
+	STANDING_IMPLIED, /* firm, and counts as earlier than any that a person wrote */
+	STANDING_LINK,    /* a link on the way to an exposure; it changes nothing that is exposed */
+};
+
+/* Paths are judged in several views, and the strictest verdict holds. */
+enum view {
+	VIEW_ALL,
+	VIEW_TRUSTED, /* without the untrusted files */
+	VIEW_STARTED, /* after a reload: the exposures of the start, and no rules */
+
+	VIEW_COUNT = VIEW_STARTED,
+	EXPOSURE_VIEW_COUNT,
+};
+
+enum source {
+	SOURCE_TRUSTED,
+	SOURCE_UNTRUSTED,
+	SOURCE_STARTED,
+};
+
+struct clause {
+	struct rule rule;
+	struct pattern pattern;
+	enum role role;
+	enum verdict verdict; /* of an exposure: for changes */
+	unsigned ops;         /* of a rule: 1 << op for each that it judges */
+	enum standing standing;
+	bool system; /* an exposure that any-depth rules do not reach into */
+	enum source source;
+	bool from_preset;
+	const char *void_because; /* if the builder already knows that it can never fire */
+};
+
+static inline bool clause_in_view(const struct clause *clause, unsigned view)
+{
+	if (clause->source == SOURCE_TRUSTED)
+		return view != VIEW_STARTED;
+	return view == (clause->source == SOURCE_STARTED ? VIEW_STARTED : VIEW_ALL);
+}
+
+static inline bool clause_is_liftable(const struct clause *clause)
+{
+	return clause->role == ROLE_SETTINGS || clause->role == ROLE_GUARDED ||
+	       clause->role == ROLE_SECRET || clause->role == ROLE_NO_LINK;
+}
+
+static inline bool clause_restricts(const struct clause *clause)
+{
+	return (int)clause->role < PROTECTION_COUNT ||
+	       (clause->role == ROLE_RULE && clause->verdict != VERDICT_ALLOW);
+}

@@ -1,0 +1,221 @@
+#include "policy/match/judge.h"
+
+static const struct rule workspace_rule = { "default", "the workspace is readable and writable",
+					    "" };
+
+static const struct rule outside_rule = {
+	"default",
+	"what lies outside the workspace is absent",
+	"expose it with --ro PATH or --rw PATH, or under [external]",
+};
+
+struct hearing {
+	const struct trie *trie;
+	const struct state *state;
+	const struct marks *marks;
+	bool fallback_allows;
+};
+
+static unsigned strictness(struct decision decision)
+{
+	return 2 * decision.verdict +
+	       (decision.verdict == VERDICT_ASK && !decision.fallback_allows);
+}
+
+/* The first on a tie. */
+static struct decision stricter(struct decision a, struct decision b)
+{
+	return strictness(b) > strictness(a) ? b : a;
+}
+
+static struct decision decision_of(const struct hearing *hearing, clause_id id)
+{
+	const struct clause *clause = &hearing->trie->clauses.items[id];
+	bool falls_back = clause->verdict == VERDICT_ASK && clause->role != ROLE_SETTINGS;
+
+	return (struct decision){ clause->verdict, falls_back && hearing->fallback_allows,
+				  &clause->rule };
+}
+
+static clause_id last_match(const struct trie *trie, const struct marks *marks, enum tier tier,
+			    enum view view, enum op op)
+{
+	clause_id anchored = marks->rules[REACH_ANCHORED][tier][view][op];
+	clause_id floating = marks->rules[REACH_FLOATING][tier][view][op];
+
+	if (trie->clauses.items[marks->exposure[view]].system)
+		return anchored;
+	return anchored > floating ? anchored : floating;
+}
+
+clause_id judge_last_rule(const struct trie *trie, const struct marks *marks, enum view view,
+			  enum op op)
+{
+	return last_match(trie, marks, TIER_EXACT, view, op);
+}
+
+/* The rule that decides, or 0: the last exact match, unless a later loose one is stricter. */
+static clause_id deciding_rule(const struct hearing *hearing, enum view view, enum op op)
+{
+	const struct clause *clauses = hearing->trie->clauses.items;
+	clause_id exact = last_match(hearing->trie, hearing->marks, TIER_EXACT, view, op);
+
+	for (enum tier tier = TIER_LOOSE_HIDE; tier > TIER_EXACT; tier--) {
+		clause_id loose = last_match(hearing->trie, hearing->marks, tier, view, op);
+
+		if (loose > exact && clauses[loose].verdict > clauses[exact].verdict)
+			return loose;
+	}
+	return exact;
+}
+
+static struct decision by_layers(const struct hearing *hearing, enum view view, enum op op)
+{
+	clause_id exposure = hearing->marks->exposure[view];
+	clause_id rule = deciding_rule(hearing, view, op);
+	struct decision place = { .verdict = VERDICT_ALLOW, .rule = &workspace_rule };
+
+	if (exposure)
+		place = decision_of(hearing, exposure);
+	if (op == OP_READ)
+		place = (struct decision){ .verdict = VERDICT_ALLOW, .rule = place.rule };
+	if (!rule || place.verdict == VERDICT_READ_ONLY)
+		return place;
+	return stricter(decision_of(hearing, rule), place);
+}
+
+bool judge_lifted(const struct marks *marks)
+{
+	return marks->exception[REACH_ANCHORED] || marks->exception[REACH_FLOATING];
+}
+
+clause_id judge_protection(const struct trie *trie, const struct marks *marks, enum role role)
+{
+	clause_id id = marks->protection[role];
+
+	return id && clause_is_liftable(&trie->clauses.items[id]) && judge_lifted(marks) ? 0 : id;
+}
+
+static struct decision decide(const struct hearing *hearing, enum op op)
+{
+	struct decision decision =
+		stricter(by_layers(hearing, VIEW_ALL, op), by_layers(hearing, VIEW_TRUSTED, op));
+	clause_id at_start = hearing->marks->exposure[VIEW_STARTED];
+
+	if (at_start && op != OP_READ)
+		decision = stricter(decision, decision_of(hearing, at_start));
+	for (int role = op == OP_READ ? ROLE_SECRET : 0; role < PROTECTION_COUNT; role++) {
+		clause_id id = judge_protection(hearing->trie, hearing->marks, (enum role)role);
+
+		if (id)
+			decision = stricter(decision_of(hearing, id), decision);
+	}
+	return decision;
+}
+
+static void decide_inside(const struct hearing *hearing, struct decision decisions[OP_COUNT])
+{
+	decisions[OP_READ] = decide(hearing, OP_READ);
+	for (enum op op = OP_MODIFY; op <= OP_UNLINK_OWN; op++)
+		decisions[op] = stricter(decide(hearing, op), decisions[OP_READ]);
+	if (strictness(decisions[OP_UNLINK]) < strictness(decisions[OP_UNLINK_OWN]))
+		decisions[OP_UNLINK_OWN] = decisions[OP_UNLINK];
+}
+
+static void decide_outside(const struct hearing *hearing, struct judgement *judgement)
+{
+	clause_id private = hearing->marks->protection[ROLE_PRIVATE];
+	struct decision absent = { .verdict = VERDICT_HIDE, .rule = &outside_rule };
+
+	for (unsigned op = 0; op < OP_COUNT; op++) {
+		judgement->decisions[op] = private ? decision_of(hearing, private) : absent;
+		if (op != OP_READ && judgement->zone == ZONE_BRIDGE)
+			judgement->decisions[op].verdict = VERDICT_READ_ONLY;
+	}
+}
+
+/* The outlooks of all leads, merged. A loose lead opens nothing, but it pins. */
+static struct outlook survey(const struct hearing *hearing, bool with_floating)
+{
+	struct outlook sum = { 0 };
+
+	for (size_t i = 0; i < hearing->state->lead_count; i++) {
+		const struct branch *branch = lead_branch(hearing->trie, hearing->state->leads[i]);
+		const struct outlook *outlook = &branch->outlook;
+
+		if (branch->floats && !with_floating)
+			continue;
+		if (sum.pinned_by < outlook->pinned_by)
+			sum.pinned_by = outlook->pinned_by;
+		if (sum.liftably_pinned_by < outlook->liftably_pinned_by)
+			sum.liftably_pinned_by = outlook->liftably_pinned_by;
+		if (lead_fit(hearing->state->leads[i]) == FIT_LOOSE)
+			continue;
+		sum.exposes |= outlook->exposes;
+		sum.exposed_at_start |= outlook->exposed_at_start;
+		sum.lifts |= outlook->lifts;
+		for (enum view view = 0; view < VIEW_COUNT; view++)
+			if (sum.opens[view] < outlook->opens[view])
+				sum.opens[view] = outlook->opens[view];
+	}
+	return sum;
+}
+
+static bool crossable(const struct hearing *hearing, const struct outlook *anchored,
+		      const struct outlook *all)
+{
+	if (hearing->marks->protection[ROLE_PRIVATE])
+		return false;
+	if (anchored->exposes)
+		return true;
+	if (judge_protection(hearing->trie, hearing->marks, ROLE_SECRET) && !anchored->lifts)
+		return false;
+	for (enum view view = 0; view < VIEW_COUNT; view++) {
+		clause_id rule = deciding_rule(hearing, view, OP_READ);
+		enum verdict verdict = hearing->trie->clauses.items[rule].verdict;
+		const struct outlook *outlook = verdict == VERDICT_HIDE ? anchored : all;
+
+		if (verdict > VERDICT_ASK && outlook->opens[view] < rule)
+			return false;
+	}
+	return true;
+}
+
+static enum zone zone_in_view(const struct marks *marks, enum view view, bool leads_in)
+{
+	if (marks->in_workspace)
+		return ZONE_WORKSPACE;
+	if (marks->exposure[view])
+		return ZONE_EXPOSED;
+	return leads_in && !marks->protection[ROLE_PRIVATE] ? ZONE_BRIDGE : ZONE_ABSENT;
+}
+
+static enum zone zone_of(const struct hearing *hearing, const struct outlook *anchored)
+{
+	enum zone now = zone_in_view(hearing->marks, VIEW_TRUSTED, anchored->exposes);
+	enum zone at_start = zone_in_view(hearing->marks, VIEW_STARTED, anchored->exposed_at_start);
+
+	return hearing->trie->reloaded && at_start < now ? at_start : now;
+}
+
+struct judgement judge(const struct trie *trie, const struct state *state, bool fallback_allows)
+{
+	const struct hearing hearing = { trie, state, &state->marks, fallback_allows };
+	const struct outlook anchored = survey(&hearing, false);
+	const struct outlook all = survey(&hearing, true);
+	struct judgement judgement = { .zone = zone_of(&hearing, &anchored) };
+	clause_id pinned_by = all.pinned_by;
+
+	if (judgement.zone >= ZONE_EXPOSED) {
+		decide_inside(&hearing, judgement.decisions);
+		judgement.crossable = crossable(&hearing, &anchored, &all);
+	} else {
+		decide_outside(&hearing, &judgement);
+		judgement.crossable = judgement.zone == ZONE_BRIDGE;
+	}
+	if (!pinned_by && !judge_lifted(&state->marks))
+		pinned_by = all.liftably_pinned_by;
+	if (pinned_by)
+		judgement.redirects = &trie->clauses.items[pinned_by].rule;
+	return judgement;
+}

@@ -1,0 +1,238 @@
+#include "policy/match/trie.h"
+
+#include <string.h>
+
+#include "policy/base/scope.h"
+#include "policy/base/text.h"
+#include "policy/match/fold.h"
+
+enum {
+	FIRST_BUCKET_COUNT = 512
+};
+
+static branch_id *bucket_of(const struct trie *trie, branch_id parent, const char *folded)
+{
+	return &trie->buckets[text_hash(folded, (uint64_t)parent << 8) & (trie->bucket_count - 1)];
+}
+
+branch_id trie_bucket(const struct trie *trie, branch_id parent, const char *folded)
+{
+	return *bucket_of(trie, parent, folded);
+}
+
+static void hash_branch(struct trie *trie, branch_id id)
+{
+	struct branch *branch = &trie->branches.items[id];
+	branch_id *bucket = bucket_of(trie, branch->parent, branch->folded);
+
+	branch->next_in_bucket = *bucket;
+	*bucket = id;
+}
+
+static bool rehash(struct trie *trie, size_t count)
+{
+	branch_id *buckets = calloc(count, sizeof(*buckets));
+
+	if (!buckets) {
+		trie->pool->failed = true;
+		return false;
+	}
+	free(trie->buckets);
+	trie->buckets = buckets;
+	trie->bucket_count = count;
+	for (branch_id id = BRANCH_ANYWHERE + 1; id < trie->branches.count; id++)
+		hash_branch(trie, id);
+	return true;
+}
+
+static branch_id add_child(struct trie *trie, struct branch child)
+{
+	branch_id id = (branch_id)trie->branches.count;
+	bool folds_to_itself = strcmp(child.name, child.folded) == 0;
+
+	child.name = pool_copy(trie->pool, child.name);
+	child.folded = folds_to_itself ? child.name : pool_copy(trie->pool, child.folded);
+	child.floats = trie->branches.items[child.parent].floats;
+	if ((2 * (size_t)id > trie->bucket_count && !rehash(trie, 2 * trie->bucket_count)) ||
+	    !pool_append(trie->pool, &trie->branches, child))
+		return BRANCH_NONE;
+	hash_branch(trie, id);
+
+	struct branch *parent = &trie->branches.items[child.parent];
+
+	if (child.kind == BRANCH_PLAIN) {
+		parent->has_plain_children = true;
+	} else if (child.kind == BRANCH_ANY_DEPTH) {
+		parent->any_depth = id;
+	} else {
+		trie->branches.items[id].next_wildcard = parent->first_wildcard;
+		parent->first_wildcard = id;
+	}
+	return id;
+}
+
+static branch_id find_child(const struct trie *trie, const struct branch *wanted)
+{
+	branch_id id = trie_bucket(trie, wanted->parent, wanted->folded);
+
+	for (; id; id = trie->branches.items[id].next_in_bucket) {
+		const struct branch *branch = &trie->branches.items[id];
+
+		if (branch->parent == wanted->parent && branch->kind == wanted->kind &&
+		    strcmp(branch->name, wanted->name) == 0)
+			break;
+	}
+	return id;
+}
+
+static enum branch_kind kind_of(const char *name)
+{
+	if (strcmp(name, "**") == 0)
+		return BRANCH_ANY_DEPTH;
+	return strpbrk(name, "*?[") ? BRANCH_WILDCARD : BRANCH_PLAIN;
+}
+
+/* Follows the components of `path`. `growing` is the same trie if missing branches are to be made.
+ */
+static branch_id descend(const struct trie *trie, struct trie *growing, branch_id at,
+			 const char *path, bool wildcards)
+{
+	for (path += *path == '/'; at && *path; path += *path == '/') {
+		char name[FOLD_SIZE];
+		char folded[FOLD_SIZE];
+		size_t length = strcspn(path, "/");
+
+		*(char *)mempcpy(name, path, length < FOLD_SIZE ? length : FOLD_SIZE - 1) = '\0';
+		fold_name(name, folded);
+		path += length;
+
+		const struct branch child = { .name = name,
+					      .folded = folded,
+					      .kind = wildcards ? kind_of(name) : BRANCH_PLAIN,
+					      .parent = at };
+
+		at = find_child(trie, &child);
+		if (!at && growing)
+			at = add_child(growing, child);
+	}
+	return at;
+}
+
+static branch_id reach(const struct trie *trie, struct trie *growing, struct pattern pattern)
+{
+	branch_id start = BRANCH_ANYWHERE;
+
+	if (pattern.base)
+		start = descend(trie, growing, BRANCH_ROOT, pattern.base, false);
+	return descend(trie, growing, start, pattern.rest, true);
+}
+
+branch_id trie_find(const struct trie *trie, struct pattern pattern)
+{
+	return reach(trie, NULL, pattern);
+}
+
+static void pin(struct branch *branch, const struct clause *clause, clause_id id)
+{
+	if (branch->kind == BRANCH_ANY_DEPTH)
+		return;
+	if (!clause_is_liftable(clause))
+		branch->outlook.pinned_by = id;
+	else if (!branch->outlook.liftably_pinned_by)
+		branch->outlook.liftably_pinned_by = id;
+}
+
+static bool judges_reading(const struct clause *clause)
+{
+	return clause->role == ROLE_RULE && (clause->ops & 1U << OP_READ);
+}
+
+static void note_opening(struct outlook *outlook, const struct clause *clause, clause_id id)
+{
+	for (enum view view = 0; view < VIEW_COUNT; view++)
+		if (clause_in_view(clause, view) && outlook->opens[view] < id)
+			outlook->opens[view] = id;
+}
+
+/* A link at or above an exposure would decide what the next start exposes, so it is pinned too. */
+static void announce(struct trie *trie, branch_id end, clause_id id, bool indirect)
+{
+	struct branch *branches = trie->branches.items;
+	const struct clause *clause = &trie->clauses.items[id];
+	bool exposes = clause->role == ROLE_EXPOSURE && clause->source == SOURCE_TRUSTED;
+	bool conceals =
+		judges_reading(clause) && clause_restricts(clause) && end != trie->workspace;
+	bool opens = judges_reading(clause) && clause->verdict <= VERDICT_ASK && !indirect;
+
+	if (exposes || clause->role == ROLE_NO_LINK)
+		pin(&branches[end], clause, id);
+	for (branch_id at = branches[end].parent; at; at = branches[at].parent) {
+		struct outlook *outlook = &branches[at].outlook;
+
+		conceals &= at != trie->workspace;
+		outlook->conceals |= conceals;
+		outlook->protects |= clause->role == ROLE_SECRET || clause->role == ROLE_PRIVATE;
+		outlook->exposes |= exposes;
+		outlook->exposed_at_start |= clause->source == SOURCE_STARTED;
+		outlook->lifts |= clause->role == ROLE_EXCEPTION;
+		if (opens)
+			note_opening(outlook, clause, id);
+		if (exposes || clause_restricts(clause))
+			pin(&branches[at], clause, id);
+	}
+}
+
+void trie_alias(struct trie *trie, clause_id clause, struct pattern pattern, bool indirect)
+{
+	branch_id end = trie->pool->failed ? BRANCH_NONE : reach(trie, trie, pattern);
+
+	if (!end)
+		return;
+
+	const struct ending ending = { clause, trie->branches.items[end].first_ending, indirect };
+
+	if (!pool_append(trie->pool, &trie->endings, ending))
+		return;
+	trie->branches.items[end].first_ending = (uint32_t)trie->endings.count - 1;
+	announce(trie, end, clause, indirect);
+}
+
+clause_id trie_add(struct trie *trie, const struct clause *clause)
+{
+	clause_id id = (clause_id)trie->clauses.count;
+
+	if (trie->pool->failed || !pool_append(trie->pool, &trie->clauses, *clause))
+		return 0;
+	trie_alias(trie, id, clause->pattern, false);
+	return id;
+}
+
+void trie_init(struct trie *trie, struct pool *pool, const char *workspace)
+{
+	const struct branch plain = { .name = "", .folded = "" };
+	const struct branch anywhere = {
+		.name = "**", .folded = "**", .kind = BRANCH_ANY_DEPTH, .floats = true
+	};
+
+	trie->pool = pool;
+	if (!pool_append(pool, &trie->clauses, (struct clause){ 0 }) ||
+	    !pool_append(pool, &trie->endings, (struct ending){ 0 }) ||
+	    !pool_append(pool, &trie->branches, plain) ||
+	    !pool_append(pool, &trie->branches, plain) ||
+	    !pool_append(pool, &trie->branches, anywhere) || !rehash(trie, FIRST_BUCKET_COUNT))
+		return;
+	trie->workspace = descend(trie, trie, BRANCH_ROOT, workspace, false);
+
+	struct branch *branches = trie->branches.items;
+
+	for (branch_id at = branches[trie->workspace].parent; at; at = branches[at].parent)
+		branches[at].outlook.exposes = branches[at].outlook.exposed_at_start = true;
+}
+
+void trie_clear(struct trie *trie)
+{
+	free(trie->clauses.items);
+	free(trie->branches.items);
+	free(trie->endings.items);
+	free(trie->buckets);
+}

@@ -1,0 +1,82 @@
+/*
+ * Every pattern, merged by common leading components. A plain name finds its branch by hash, so
+ * rules that are anchored elsewhere cost nothing.
+ */
+#pragma once
+
+#include "policy/match/clause.h"
+
+typedef uint32_t branch_id;
+
+enum {
+	BRANCH_NONE,
+	BRANCH_ROOT,     /* "/" */
+	BRANCH_ANYWHERE, /* the "**" that any-depth patterns start with */
+};
+
+enum branch_kind {
+	BRANCH_PLAIN,
+	BRANCH_WILDCARD,
+	BRANCH_ANY_DEPTH,
+};
+
+/* What the patterns that go on past a branch will do. */
+struct outlook {
+	clause_id opens[VIEW_COUNT]; /* the last rule that lets something be read */
+	clause_id pinned_by;         /* a clause that a symlink here would redirect */
+	clause_id liftably_pinned_by;
+	bool exposes;
+	bool exposed_at_start;
+	bool lifts;
+	bool conceals; /* a rule restricts reading, outside the workspace */
+	bool protects; /* a built-in protection hides */
+};
+
+struct branch {
+	const char *name;
+	const char *folded;
+	enum branch_kind kind;
+	branch_id parent;
+	branch_id next_in_bucket;
+	branch_id first_wildcard; /* among its children */
+	branch_id next_wildcard;  /* among its siblings */
+	branch_id any_depth;      /* its "**" child */
+	uint32_t first_ending;
+	bool has_plain_children;
+	bool floats; /* lies below BRANCH_ANYWHERE */
+	struct outlook outlook;
+};
+
+/* A pattern ends at a branch. */
+struct ending {
+	clause_id clause;
+	uint32_t next; /* 0 is none */
+	bool indirect; /* reached through a link, so it may only tighten */
+};
+
+struct trie {
+	struct pool *pool;
+	ARRAY_OF(struct clause) clauses;
+	ARRAY_OF(struct branch) branches;
+	ARRAY_OF(struct ending) endings;
+	branch_id *buckets;
+	size_t bucket_count;
+	branch_id workspace;
+	bool reloaded; /* VIEW_STARTED counts */
+};
+
+/* Here and below, the pool remembers when memory runs out. `trie` starts zeroed. */
+void trie_init(struct trie *trie, struct pool *pool, const char *workspace);
+void trie_clear(struct trie *trie);
+
+/* Adds a clause at its own pattern. Its strings must live as long as the pool. */
+clause_id trie_add(struct trie *trie, const struct clause *clause);
+
+/* Makes a clause match another pattern too. */
+void trie_alias(struct trie *trie, clause_id clause, struct pattern pattern, bool indirect);
+
+/* The first of a chain that holds each child of `parent` with this folded name, among others. */
+branch_id trie_bucket(const struct trie *trie, branch_id parent, const char *folded);
+
+/* Where a pattern that has been added ends. */
+branch_id trie_find(const struct trie *trie, struct pattern pattern);

@@ -38,7 +38,8 @@ struct options {
 	const char *into;
 	bool log_reads, no_undo, quiet, net, foreground, allow_other, json, follow, denied, stat;
 	bool force, dry_run, git;
-	char *const *operands; /* ends with NULL */
+	bool mount_read_only, mount_no_exec; /* from fstab */
+	char *const *operands;               /* ends with NULL */
 	size_t operand_count;
 };
 

@@ -29,6 +29,12 @@ struct daemon_plan {
  */
 int daemon_start(const struct daemon_plan *plan, struct daemon **ret, struct problem *problem);
 
+/* Waits until the view answers. If it never will, daemon_stop() tells why. */
+bool daemon_await_ready(struct daemon *daemon);
+
+/* The device of the view's mount. */
+dev_t daemon_device(const struct daemon *daemon);
+
 /* Poll this descriptor, and call daemon_attend() whenever it is readable. */
 int daemon_fd(const struct daemon *daemon);
 

@@ -1,13 +1,12 @@
 /* Finding and loading the layers of rules. */
 #pragma once
 
-#include <sys/types.h>
-
 #include "mount-helper/command.h"
 #include "mount-helper/site.h"
 
 /* A policy, together with where it came from, so that it can be loaded again. */
 struct rules;
+struct layers;
 
 /* What a start adds to the options. */
 struct rules_extras {
@@ -25,6 +24,9 @@ void rules_free(struct rules *rules); /* takes NULL */
 
 /* The policy as first loaded. It is borrowed. */
 struct policy *rules_policy(const struct rules *rules);
+
+/* The first build, with its sources and the files that it read. It is borrowed. */
+const struct layers *rules_layers(const struct rules *rules);
 
 /* rules_open() for a command that needs the policy alone. *ret is a new reference. */
 int rules_load(const struct site *site, const struct options *options,

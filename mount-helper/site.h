@@ -1,6 +1,7 @@
 /* Where things are for one workspace. */
 #pragma once
 
+#include "mount-helper/list.h"
 #include "policy/base/problem.h"
 
 /* Every path is real and absolute, and owned by the site. */
@@ -12,7 +13,10 @@ struct site {
 	char *state_root;  /* $XDG_STATE_HOME/hedgefs */
 	char *state_dir;   /* this workspace's folder in it: log, journal, private home */
 	char *runtime_root;
-	char *runtime_dir; /* this workspace's folder in it: sockets, mount points */
+	char *runtime_dir;  /* this workspace's folder in it: sockets, mount points */
+	char *rules_file;   /* the workspace's; it may be absent, or a link */
+	char *trust_record; /* for that file */
+	struct list links;  /* the symlinks on the way to the three roots */
 };
 
 #define auto_site __attribute__((cleanup(site_clear)))

@@ -1,0 +1,46 @@
+#include "mount-helper/commands.h"
+
+#include <string.h>
+
+#include "policy/base/scope.h"
+#include "policy/nearest.h"
+
+extern const struct command command_check;
+extern const struct command command_explain;
+extern const struct command command_init;
+extern const struct command command_mount;
+extern const struct command command_trust;
+extern const struct command command_unmount;
+
+/* clang-format off */
+static const struct command *const commands[] = {
+	&command_mount,
+	&command_unmount,
+	&command_explain,
+	&command_check,
+	&command_init,
+	&command_trust,
+};
+/* clang-format on */
+
+const struct command *commands_at(size_t index)
+{
+	return index < LENGTH(commands) ? commands[index] : NULL;
+}
+
+const struct command *commands_find(const char *name)
+{
+	for (size_t i = 0; i < LENGTH(commands); i++)
+		if (strcmp(commands[i]->name, name) == 0)
+			return commands[i];
+	return NULL;
+}
+
+const char *commands_nearest(const char *name)
+{
+	struct nearest nearest = { .typed = name };
+
+	for (size_t i = 0; i < LENGTH(commands); i++)
+		nearest_offer(&nearest, commands[i]->name);
+	return nearest.name;
+}

@@ -1,0 +1,19 @@
+/* A growing list of strings, which it owns. A zeroed list is empty. */
+#pragma once
+
+#include <stddef.h>
+
+struct list {
+	char **items;
+	size_t count;
+};
+
+#define auto_list __attribute__((cleanup(list_clear)))
+
+/* Adds a copy. */
+int list_append(struct list *list, const char *text);
+
+/* Adds a copy, unless the list holds that text already. */
+int list_add(struct list *list, const char *text);
+
+void list_clear(struct list *list);

@@ -1,0 +1,7 @@
+/* The daemon itself: the child that confines itself and serves. */
+#pragma once
+
+#include "mount-helper/daemon.h"
+
+/* Call it in a child of process_fork(). It reports on `channel`, and ends when that closes. */
+_Noreturn void server_main(const struct daemon_plan *plan, dev_t device, int fuse_fd, int channel);

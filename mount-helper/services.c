@@ -1,0 +1,27 @@
+#include "mount-helper/services.h"
+
+int services_open(struct services *services, const struct daemon_plan *plan,
+		  struct problem *problem)
+{
+	(void)services, (void)plan, (void)problem;
+	return 0;
+}
+
+int services_grant(const struct services *services, const struct daemon_plan *plan,
+		   struct wall *wall, struct problem *problem)
+{
+	(void)services;
+	return wall_grant(wall, plan->site->state_dir, WALL_WRITE, problem);
+}
+
+int services_start(struct services *services, const struct daemon_plan *plan, struct fence *fence,
+		   struct problem *problem)
+{
+	(void)services, (void)plan, (void)fence, (void)problem;
+	return 0;
+}
+
+void services_close(struct services *services, const struct daemon_plan *plan)
+{
+	(void)services, (void)plan;
+}

@@ -1,0 +1,50 @@
+#include <errno.h>
+
+#include "mount-helper/command.h"
+#include "mount-helper/fusemount.h"
+#include "mount-helper/mount_point.h"
+#include "mount-helper/say.h"
+#include "policy/base/scope.h"
+
+static int unmount_view(const char *path, struct problem *problem)
+{
+	dev_t device = fusemount_device(path);
+
+	if (!mount_point_is_view(path))
+		return problem_set(problem, -EINVAL,
+				   "%s is not a hedgefs mount; 'findmnt -t " FUSEMOUNT_TYPE
+				   "' lists those",
+				   path);
+
+	int result = fusemount_detach(path, DETACH_IF_IDLE, problem);
+
+	/* Whoever still holds a dead mount has nothing to lose. */
+	if (result == -EBUSY && fusemount_is_dead(path))
+		result = fusemount_detach(path, DETACH_LAZILY, problem);
+	if (result == 0)
+		mount_point_dismiss(path, device);
+	return result;
+}
+
+static int run_unmount(const struct options *options)
+{
+	auto_free char *path = NULL;
+	struct problem problem;
+
+	if (mount_point_find(options->operands[0], &path, &problem) < 0 ||
+	    unmount_view(path, &problem) < 0)
+		return say_problem(&problem, EXIT_FAILED);
+	return EXIT_DONE;
+}
+
+const struct command command_unmount = {
+	.name = "unmount",
+	.operands = "MOUNTPOINT",
+	.min_operands = 1,
+	.max_operands = 1,
+	.summary = "Remove a view, and end its daemon",
+	.details = "It returns once the log and the journal are complete. It also clears a view "
+		   "whose daemon has died.",
+	.example = "hedgefs unmount /tmp/view",
+	.run = run_unmount,
+};

@@ -1,4 +1,5 @@
 subdir('base')
+subdir('import')
 subdir('presets')
 
 policy_sources = files(
@@ -31,6 +32,7 @@ policy_lib = static_library(
   'policy',
   base_sources,
   policy_sources,
+  import_sources,
   preset_source,
   include_directories: top,
   dependencies: [inih, json, threads],

@@ -7,7 +7,7 @@ subdir('mount/harness')
 # Each area adds its sources to these lists; a file is one test program.
 unit_tests = []
 mount_tests = []
-foreach area : ['fs', 'git', 'helper', 'locks', 'observe', 'policy', 'undo']
+foreach area : ['fs', 'git', 'helper', 'import', 'locks', 'observe', 'policy', 'undo']
   subdir('unit' / area)
 endforeach
 foreach area : ['cache', 'fence', 'git', 'locks', 'observe', 'sandbox', 'undo']

@@ -1,0 +1,175 @@
+#include "policy/import/document.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "policy/import/import.h"
+
+static const char byte_order_mark[] = "\xef\xbb\xbf";
+
+struct flaw {
+	const char *cause; /* NULL if there is none */
+	size_t offset;
+};
+
+/* json-c would end the text at a raw NUL, and cut a key at an escaped one. */
+static struct flaw find_nul(const char *text, size_t length)
+{
+	const char *raw = memchr(text, '\0', length);
+
+	if (raw)
+		return (struct flaw){
+			"there is a NUL byte; if the file is UTF-16, save it as UTF-8",
+			(size_t)(raw - text)
+		};
+	for (size_t i = 0; i + 1 < length; i++) {
+		if (text[i] != '\\')
+			continue;
+		if (length - i >= 6 && memcmp(text + i, "\\u0000", 6) == 0)
+			return (struct flaw){ "no path can hold \\u0000", i };
+		i++;
+	}
+	return (struct flaw){ 0 };
+}
+
+static struct flaw tokenise(struct json_tokener *tokener, const char *text, size_t length,
+			    struct json_object **ret)
+{
+	struct json_object *root = json_tokener_parse_ex(tokener, text, (int)length);
+	size_t end = json_tokener_get_parse_end(tokener);
+	enum json_tokener_error error = json_tokener_get_error(tokener);
+
+	/* A newline ends a last comment. A NUL would also pass off a cut file as a whole one. */
+	if (error == json_tokener_continue) {
+		root = json_tokener_parse_ex(tokener, "\n", 1);
+		error = json_tokener_get_error(tokener);
+	}
+	*ret = root;
+	if (error == json_tokener_continue)
+		return (struct flaw){ "the file ends too early", length };
+	if (error != json_tokener_success)
+		return (struct flaw){ json_tokener_error_desc(error), end };
+	if (end < length)
+		return (struct flaw){ "there is text after the end", end };
+	if (!json_object_is_type(root, json_type_object))
+		return (struct flaw){ "the file must hold an object, {...}", 0 };
+	return (struct flaw){ 0 };
+}
+
+static int report(const char *file, const char *text, struct flaw flaw, struct problem *problem)
+{
+	size_t line = 1;
+	size_t column = 1;
+
+	for (size_t i = 0; i < flaw.offset; i++) {
+		if (text[i] == '\n') {
+			line++;
+			column = 1;
+		} else if ((text[i] & 0xc0) != 0x80) {
+			column++;
+		}
+	}
+	return problem_set(problem, -EINVAL, "%s:%zu:%zu: invalid JSON: %s", file, line, column,
+			   flaw.cause);
+}
+
+int document_parse(const char *file, const char *text, size_t length, struct json_object **ret,
+		   struct problem *problem)
+{
+	struct json_object *root = NULL;
+	struct json_tokener *tokener;
+	struct flaw flaw;
+
+	if (length > IMPORT_SIZE_MAX)
+		return problem_set(problem, -EFBIG, "%s: the file is too large: the limit is 1 MiB",
+				   file);
+	if (length >= 3 && memcmp(text, byte_order_mark, 3) == 0) {
+		text += 3;
+		length -= 3;
+	}
+	tokener = json_tokener_new();
+	if (!tokener)
+		return problem_set(problem, -ENOMEM, "%s: out of memory", file);
+	json_tokener_set_flags(tokener, JSON_TOKENER_VALIDATE_UTF8);
+	flaw = find_nul(text, length);
+	if (!flaw.cause)
+		flaw = tokenise(tokener, text, length, &root);
+	json_tokener_free(tokener);
+	if (flaw.cause) {
+		json_object_put(root);
+		return report(file, text, flaw, problem);
+	}
+	*ret = root;
+	return 0;
+}
+
+static const char *type_name(enum json_type type)
+{
+	switch (type) {
+	case json_type_object:
+		return "an object";
+	case json_type_array:
+		return "a list";
+	case json_type_string:
+		return "a string";
+	case json_type_boolean:
+		return "true or false";
+	case json_type_null:
+		return "null";
+	default:
+		return "a number";
+	}
+}
+
+bool document_expect(struct sheet *sheet, struct json_object *value, enum json_type type,
+		     const char *where)
+{
+	if (json_object_is_type(value, type))
+		return true;
+	sheet_fail(sheet, "\"%s\" must be %s, not %s", where, type_name(type),
+		   type_name(json_object_get_type(value)));
+	return false;
+}
+
+struct json_object *document_member(struct sheet *sheet, struct json_object *object,
+				    const char *key, enum json_type type)
+{
+	struct json_object *value = NULL;
+
+	if (!object || !json_object_object_get_ex(object, key, &value))
+		return NULL;
+	return document_expect(sheet, value, type, key) ? value : NULL;
+}
+
+struct texts document_strings(struct sheet *sheet, struct json_object *object, const char *key)
+{
+	struct json_object *list = document_member(sheet, object, key, json_type_array);
+	struct texts texts = { 0 };
+
+	for (size_t i = 0; list && !sheet->fault && i < json_object_array_length(list); i++) {
+		struct json_object *item = json_object_array_get_idx(list, i);
+
+		if (document_expect(sheet, item, json_type_string,
+				    pool_format(&sheet->pool, "%s[%zu]", key, i)))
+			texts_add(&sheet->pool, &texts, json_object_get_string(item));
+	}
+	return texts;
+}
+
+void document_note_others(struct sheet *sheet, struct json_object *object, const char *prefix,
+			  const char *const known[])
+{
+	struct json_object_iter member;
+
+	if (!object)
+		return;
+	json_object_object_foreachC(object, member)
+	{
+		const char *const *name = known;
+
+		while (*name && strcmp(*name, member.key) != 0)
+			name++;
+		if (!*name)
+			sheet_note_skipped(sheet, prefix, member.key);
+	}
+}

@@ -1,0 +1,26 @@
+/* A JSON file, with comments and trailing commas, and checked access to its parts. */
+#pragma once
+
+#include <json.h>
+
+#include "policy/base/problem.h"
+#include "policy/import/sheet.h"
+
+/* The root is an object, and no string in it holds a NUL. A fault names line and column. */
+int document_parse(const char *file, const char *text, size_t length, struct json_object **ret,
+		   struct problem *problem);
+
+/* Whether `value` has the type; if not, that is the sheet's fault. `where` names the value. */
+bool document_expect(struct sheet *sheet, struct json_object *value, enum json_type type,
+		     const char *where);
+
+/* A member of an object that may be NULL. Gives NULL if it is absent or has another type. */
+struct json_object *document_member(struct sheet *sheet, struct json_object *object,
+				    const char *key, enum json_type type);
+
+/* A member that is a list of strings; empty if it is absent. The caller frees `items`. */
+struct texts document_strings(struct sheet *sheet, struct json_object *object, const char *key);
+
+/* Notes each key that is not in `known`, which ends with NULL. `object` may be NULL. */
+void document_note_others(struct sheet *sheet, struct json_object *object, const char *prefix,
+			  const char *const known[]);

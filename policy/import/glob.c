@@ -1,0 +1,180 @@
+#include "policy/import/glob.h"
+
+#include <string.h>
+
+#include "policy/base/path.h"
+#include "policy/base/scope.h"
+#include "policy/syntax/wildcard.h"
+
+enum anchor glob_take_anchor(const char **text)
+{
+	const char *in_home = path_below(*text, "~");
+
+	if (in_home) {
+		*text = in_home;
+		return ANCHOR_HOME;
+	}
+	if (**text != '/')
+		return ANCHOR_WORKSPACE;
+	(*text)++;
+	return ANCHOR_ROOT;
+}
+
+static const char *anchor_path(const struct pattern_places *places, enum anchor anchor)
+{
+	if (anchor == ANCHOR_HOME)
+		return places->home;
+	return anchor == ANCHOR_WORKSPACE ? places->workspace : "/";
+}
+
+static void drop_last(char *path)
+{
+	char *slash = strrchr(path, '/');
+
+	*(slash ? slash : path) = '\0';
+}
+
+/* In place. A last "**" says nothing, since a glob covers what is beneath it. */
+static void clean(char *path)
+{
+	char *out = path;
+
+	for (const char *name = path; *name; name += strspn(name, "/")) {
+		size_t length = strcspn(name, "/");
+
+		if (length == 2 && memcmp(name, "..", 2) == 0) {
+			char *slash = memrchr(path, '/', (size_t)(out - path));
+
+			out = slash ? slash : path;
+		} else if (length > 1 || (length == 1 && *name != '.')) {
+			if (out != path)
+				*out++ = '/';
+			out = (char *)memmove(out, name, length) + length;
+		}
+		name += length;
+	}
+	*out = '\0';
+	while (strcmp(path, "**") == 0 || (strchr(path, '/') && strcmp(path_name(path), "**") == 0))
+		drop_last(path);
+}
+
+struct glob glob_make(struct glob_space space, enum anchor anchor, const char *wildcards)
+{
+	const char *start = "";
+	char *rest;
+
+	if (pattern_climbs(wildcards)) {
+		start = pool_take(space.pool, wildcard_quote(anchor_path(space.places, anchor)));
+		anchor = ANCHOR_ROOT;
+	}
+	rest = path_join(*start ? start : "/", wildcards);
+	if (rest)
+		clean(rest);
+	return (struct glob){ anchor, pool_take(space.pool, rest) };
+}
+
+const char *glob_from_gitignore(struct pool *pool, const char *text)
+{
+	char *result = malloc(3 * strlen(text) + 1);
+	char *out = result;
+
+	for (const char *c = text; result && *c; c++) {
+		const char *set_end = *c == '[' ? wildcard_set_end(c) : NULL;
+		bool escaped = *c == '\\' && c[1];
+
+		c += escaped;
+		if (set_end) {
+			out = mempcpy(out, c, (size_t)(set_end + 1 - c));
+			c = set_end;
+		} else if (strchr(escaped ? "*?[{\\$" : "[{\\$", *c)) {
+			out = mempcpy(out, (char[]){ '[', *c, ']' }, 3);
+		} else {
+			*out++ = *c;
+		}
+	}
+	if (result)
+		*out = '\0';
+	return pool_take(pool, result);
+}
+
+struct glob glob_contents(struct pool *pool, struct glob glob)
+{
+	glob.rest = *glob.rest ? pool_format(pool, "%s/*", glob.rest) : "*";
+	return glob;
+}
+
+/* A set of one character stands for that character. */
+static bool is_quoted(const char *text)
+{
+	return text[0] == '[' && text[1] && !strchr("!^/", text[1]) && text[2] == ']';
+}
+
+static size_t folder_length(struct glob glob)
+{
+	size_t length = 0;
+	const char *c = glob.rest;
+
+	if (glob.anchor == ANCHOR_ANYWHERE)
+		return 0;
+	for (; *c; c += is_quoted(c) ? 3 : 1) {
+		if (*c == '/')
+			length = (size_t)(c - glob.rest);
+		else if (strchr("*?[", *c) && !is_quoted(c))
+			return length;
+	}
+	return (size_t)(c - glob.rest);
+}
+
+bool glob_is_plain(struct glob glob)
+{
+	return glob.rest[folder_length(glob)] == '\0';
+}
+
+struct glob glob_folder(struct pool *pool, struct glob glob)
+{
+	return (struct glob){ glob.anchor == ANCHOR_ANYWHERE ? ANCHOR_ROOT : glob.anchor,
+			      pool_take(pool, strndup(glob.rest, folder_length(glob))) };
+}
+
+static struct glob unquoted_folder(struct pool *pool, struct glob glob)
+{
+	struct glob folder = glob_folder(pool, glob);
+	char *plain = strdup(folder.rest);
+	char *out = plain;
+
+	for (const char *c = folder.rest; plain && *c; c += is_quoted(c) ? 3 : 1)
+		*out++ = c[is_quoted(c)];
+	if (plain)
+		*out = '\0';
+	folder.rest = pool_take(pool, plain);
+	return folder;
+}
+
+const char *glob_folder_path(struct glob_space space, struct glob glob)
+{
+	struct glob folder = unquoted_folder(space.pool, glob);
+
+	return pool_take(space.pool,
+			 path_join(anchor_path(space.places, folder.anchor), folder.rest));
+}
+
+const char *glob_text(struct pool *pool, struct glob glob)
+{
+	static const char *const starts[] = {
+		[ANCHOR_ROOT] = "/",
+		[ANCHOR_HOME] = "~/",
+		[ANCHOR_WORKSPACE] = "./",
+		[ANCHOR_ANYWHERE] = "**/",
+	};
+	bool needs_no_start = glob.rest[0] == '*' &&
+			      (!strchr(glob.rest, '/') || strncmp(glob.rest, "**/", 3) == 0);
+
+	if (glob.anchor == ANCHOR_ANYWHERE && (needs_no_start || !*glob.rest))
+		return *glob.rest ? glob.rest : "*";
+	return pool_format(pool, "%s%s", starts[glob.anchor], glob.rest);
+}
+
+const char *glob_folder_text(struct pool *pool, struct glob glob)
+{
+	return glob_text(pool, unquoted_folder(pool, glob));
+}

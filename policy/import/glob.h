@@ -1,0 +1,51 @@
+/* A pattern in hedgefs's wildcards, on its way from another tool's file to a rule. */
+#pragma once
+
+#include "policy/syntax/pattern.h"
+
+enum anchor {
+	ANCHOR_ROOT,
+	ANCHOR_HOME,
+	ANCHOR_WORKSPACE,
+	ANCHOR_ANYWHERE, /* at any depth, in the workspace and outside */
+};
+
+/* It covers what it matches and all beneath it. Its text lives in the pool. */
+struct glob {
+	enum anchor anchor;
+	const char *rest; /* clean and relative; "" for the anchor itself */
+};
+
+#define GLOB_EVERYTHING ((struct glob){ ANCHOR_ANYWHERE, "" })
+
+struct glob_space {
+	struct pool *pool;
+	const struct pattern_places *places;
+};
+
+/* Takes "/" or "~" off the front of a path; anything else is relative to the workspace. */
+enum anchor glob_take_anchor(const char **text);
+
+/* Cleans `wildcards`: ".." takes off the component before it, and may leave the anchor. */
+struct glob glob_make(struct glob_space space, enum anchor anchor, const char *wildcards);
+
+/* Rewrites gitignore's backslash escapes, and what only hedgefs would take for syntax. */
+const char *glob_from_gitignore(struct pool *pool, const char *text);
+
+/* What lies beneath a match, without the match itself. */
+struct glob glob_contents(struct pool *pool, struct glob glob);
+
+/* Whether it names one path. */
+bool glob_is_plain(struct glob glob);
+
+/* Its leading components that hold no wildcard: the folder in which every match lies. */
+struct glob glob_folder(struct pool *pool, struct glob glob);
+
+/* That folder as an absolute path. */
+const char *glob_folder_path(struct glob_space space, struct glob glob);
+
+/* As a rule's value, before any quoting. */
+const char *glob_text(struct pool *pool, struct glob glob);
+
+/* That folder as a value for [external], where brackets are ordinary characters. */
+const char *glob_folder_text(struct pool *pool, struct glob glob);

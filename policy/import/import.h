@@ -1,0 +1,32 @@
+/*
+ * Turns another tool's permission file into a ruleset. The result never grants more than its
+ * source without a note: what cannot be said exactly is rounded toward refusal.
+ */
+#pragma once
+
+#include "policy/base/problem.h"
+#include "policy/policy.h"
+#include "policy/syntax/pattern.h"
+
+/* As for a rules file: far more than anyone writes, and read in a moment. */
+#define IMPORT_SIZE_MAX (1 << 20)
+
+struct import;
+
+struct import_source {
+	const char *format; /* "opencode", "srt" or "claude" */
+	const char *file;   /* for messages */
+	const char *text;   /* needs no final NUL */
+	size_t length;
+	struct pattern_places places; /* what "~" and ".." start from; both are required */
+};
+
+/* -EINVAL for a faulty source, -EFBIG for one too large. */
+int import_new(const struct import_source *source, struct import **ret, struct problem *problem);
+void import_free(struct import *import); /* takes NULL */
+
+/* The text of a rules file, which starts with the notes as comments. */
+const char *import_rules(const struct import *import);
+
+/* What was rounded or left out, as raw text. */
+struct strings import_notes(const struct import *import);

@@ -1,0 +1,12 @@
+import_sources = files(
+  'claude.c',
+  'crossing.c',
+  'document.c',
+  'glob.c',
+  'import.c',
+  'opencode.c',
+  'opencode_list.c',
+  'sheet.c',
+  'spelling.c',
+  'srt.c',
+)

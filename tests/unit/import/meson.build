@@ -1,0 +1,1 @@
+unit_tests += files('import_claude.c', 'import_input.c', 'import_opencode.c', 'import_srt.c')

@@ -120,8 +120,7 @@ static int judge_modification(const struct git_trial *trial, const struct change
 	} else if (place.role == GIT_ROLE_OLD_REMOTE) {
 		result = GIT_REFUSE_OLD_REMOTE;
 	} else if (change->kind != CHANGE_METADATA && !S_ISDIR(change->type)) {
-		trial->ruling->inspect_writes =
-			place.may_gain_role || git_content_matters(place.role);
+		trial->ruling->inspect_writes = git_content_matters(place.role);
 		if (git_content_matters(place.role))
 			result = git_content_judge_in_place(trial, change, place.role);
 	}
@@ -205,7 +204,6 @@ int git_guard_judge(struct git_guard *guard, const struct policy *policy,
 	if (result < 0)
 		return result;
 	ret->refusal = git_refusal_rule((enum git_refusal)result);
-	if (ret->path && strcmp(ret->path, change->path) == 0)
-		free(take_ptr(&ret->path));
+
 	return 0;
 }

@@ -19,7 +19,7 @@ struct git_guard;
 
 struct git_ruling {
 	const struct rule *refusal; /* static; NULL if the change may go ahead */
-	char *path;                 /* allocated: what was refused, if not the change's own path */
+	char *path;    /* allocated: what was refused; NULL stands for the change's own path */
 	char *install; /* allocated: checked bytes that must replace the renamed file */
 	size_t install_size;
 	bool inspect_writes; /* every write through this open file must be judged too */
@@ -31,7 +31,11 @@ void git_guard_free(struct git_guard *guard); /* takes NULL */
 /* Under `mount`, git writes paths that lead through this. Borrowed; set it before any verdict. */
 void git_guard_set_mount_point(struct git_guard *guard, const char *mount_point);
 
-/* From the paths alone: whether no other change may run between this one's verdict and its end. */
+/*
+ * From the paths alone: whether no other change may run between this one's verdict and its end.
+ * Such a change can make a git directory of a plain one, so after it the next write through each
+ * open file must be judged again.
+ */
 bool git_guard_needs_quiet(const struct change *change);
 
 /* `ret` starts zeroed, and the caller frees what it holds. An error refuses the change too. */

@@ -186,8 +186,7 @@ int git_judge_create(const struct git_trial *trial, const struct change *change)
 	if (change->link_text && git_text_names_private_home(change->link_text))
 		return GIT_REFUSE_PRIVATE_HOME;
 	if (result == GIT_ALLOWED && S_ISREG(change->type)) {
-		trial->ruling->inspect_writes =
-			place.may_gain_role || git_content_matters(place.role);
+		trial->ruling->inspect_writes = git_content_matters(place.role);
 		result = judge_new_file(trial, change->path, place.role);
 	}
 	result = git_trial_blame(trial, change->path, result);

@@ -95,9 +95,6 @@ static void note_role(const struct descent *descent, enum git_name name, const c
 
 	if (role != GIT_ROLE_NONE)
 		place->role = role;
-	/* A directory with a hook in it never takes the shape, so only these need watching. */
-	else if (!*rest && name != GIT_NAME_HOOKS)
-		place->may_gain_role = true;
 }
 
 static enum dir_kind kind_by_name(const struct descent *descent, enum git_name name,

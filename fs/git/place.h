@@ -21,7 +21,6 @@ struct git_place {
 	size_t entry_length; /* of the path of the worktrees/NAME that it lies in; 0 if none */
 	bool is_entry;       /* it stands under modules/ or directly under worktrees/ */
 	bool in_store;       /* git may write through this name; told only of a symlink */
-	bool may_gain_role;  /* it has none, but would if a directory above it took git's shape */
 };
 
 /* `type` holds the S_IFMT bits of what stands there, or is to. */

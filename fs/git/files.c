@@ -70,6 +70,18 @@ static char *step(const char *dir, const char **rest)
 	return path_join(dir, strcmp(name, ".") == 0 ? "" : name);
 }
 
+char *git_path_tidy(const char *text)
+{
+	char *path = strdup("/");
+
+	while (path && *text) {
+		auto_free char *dir = path;
+
+		path = step(dir, &text);
+	}
+	return path;
+}
+
 /* The spelling ends before any "..", which text alone cannot apply. */
 static int tell(const struct git_link_listener *listener, const char *link, const char *rest)
 {

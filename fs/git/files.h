@@ -30,6 +30,9 @@ int git_files_list(const struct git_files *files, const char *path, backing_entr
 /* Under `mount`, git spells absolute paths through the mount point. Gives the path behind it. */
 char *git_files_behind_mount(const struct git_files *files, const char *path);
 
+/* `text` from "/", with "." and ".." applied as text. Allocated; NULL when memory runs out. */
+char *git_path_tidy(const char *text);
+
 /* Hears of each link on a way, as the link's path followed by what is left of the way. */
 struct git_link_listener {
 	int (*met)(void *context, const char *spelling);

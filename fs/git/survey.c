@@ -75,12 +75,31 @@ static int add_repositories(struct git_targets *targets, const char *workspace)
 	return -ENOMEM;
 }
 
+/* The user's own relative core.hooksPath applies to every repository, and any folder can become
+ * one. */
+static int guard_everywhere(const struct git_paths *hooks_paths, struct builder *builder)
+{
+	int result = 0;
+
+	for (size_t i = 0; result == 0 && i < hooks_paths->count; i++) {
+		auto_free char *path = git_path_tidy(hooks_paths->items[i]);
+
+		if (!path)
+			return -ENOMEM;
+		if (hooks_paths->items[i][0] != '/' && path[1] && strcmp(path, "/.git/hooks") != 0)
+			result = builder_guard_anywhere(builder, path + 1, TARGET_REASON);
+	}
+	return result;
+}
+
 static int guard_targets(const struct git_files *files, const char *workspace,
 			 struct builder *builder)
 {
 	auto_targets struct git_targets targets = { .files = files };
 	int result = add_user_configs(&targets);
 
+	if (result == 0)
+		result = guard_everywhere(&targets.hooks_paths, builder);
 	if (result == 0)
 		result = add_repositories(&targets, workspace);
 	for (size_t i = 0; result == 0 && i < targets.found.count; i++)

@@ -7,6 +7,7 @@
 
 extern const struct command command_check;
 extern const struct command command_explain;
+extern const struct command command_import;
 extern const struct command command_init;
 extern const struct command command_mount;
 extern const struct command command_trust;
@@ -20,6 +21,7 @@ static const struct command *const commands[] = {
 	&command_check,
 	&command_init,
 	&command_trust,
+	&command_import,
 };
 /* clang-format on */
 

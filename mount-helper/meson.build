@@ -9,6 +9,7 @@ helper_sources = files(
   'fusemount.c',
   'help.c',
   'host.c',
+  'import.c',
   'init.c',
   'janitor.c',
   'layers.c',

@@ -1,0 +1,35 @@
+#!/usr/bin/env bats
+# hedgefs import, from the file to the verdict.
+
+load harness
+
+@test "imported rules load, and the notes are in them and on standard error" {
+	cat >settings.json <<-'END'
+		{"permissions": {"allow": ["Edit(src/**)", "Bash(ls)"], "deny": ["Read(.env)"]}}
+	END
+	hedgefs import -C w claude settings.json >rules.ini 2>notes
+	holds "$(<notes)" 'hedgefs: the tool Bash: not imported'
+	holds "$(<rules.ini)" '; the tool Bash: not imported'
+	run -0 hedgefs explain -C w --rules rules.ini write "$W/src/a"
+	run -3 hedgefs explain -C w --rules rules.ini write "$W/a"
+	run -1 hedgefs explain -C w --rules rules.ini read "$W/src/.env"
+}
+
+@test "standard input, a byte order mark and CRLF give the same rules" {
+	echo '{"permission": {"edit": "deny"}}' >plain.json
+	hedgefs import -C w opencode plain.json >plain.ini
+	printf '\xef\xbb\xbf{\r\n"permission": {"edit": "deny"}\r\n}\r\n' |
+		hedgefs import -C w opencode - | cmp - plain.ini
+	holds "$(<plain.ini)" $'[write]\ndeny  = *'
+}
+
+@test "a faulty, missing or endless file prints no rules" {
+	printf '{\n "filesystem" {}}' >bad.json
+	for row in 'bad.json:bad.json:2:15: invalid JSON' 'none:No such file' 'w:Is a directory' \
+		'/dev/zero:the limit is 1 MiB'; do
+		run -2 --separate-stderr hedgefs import -C w srt "${row%%:*}"
+		same "$output" ''
+		# shellcheck disable=SC2154 # run sets it
+		holds "$stderr" "${row#*:}"
+	done
+}

@@ -15,6 +15,9 @@ C_FUNCTIONS = 12
 RULE_COUNT = 1000
 LOG_LINES = 125_800
 LOG_PAIRS = 19_411
+LOG_OPS = ("modify", "create", "unlink")
+RULE_EVERY = 7
+LOG_FLIPS = sum(pair // len(LOG_OPS) % RULE_EVERY == 0 for pair in range(LOG_PAIRS))
 
 WORDS = "static const struct return buffer length offset handle result error if for".split()
 
@@ -77,20 +80,23 @@ def write_c_project(root: Path) -> None:
 
 def anchored_rules() -> str:
     """Each is anchored in the tree, and none covers what the rows write."""
-    return "[write]\n" + "".join(f"deny = src/{source_name(7 * i)}\n" for i in range(RULE_COUNT))
+    return "[write]\n" + "".join(
+        f"deny = src/{source_name(RULE_EVERY * i)}\n" for i in range(RULE_COUNT)
+    )
 
 
 def log_lines(workspace: Path, count: int) -> Iterator[str]:
     """Every pair once, then repeats."""
     rng = random.Random(2)
-    ops = ["modify", "create", "unlink"]
     for line in range(count):
         pair = line if line < LOG_PAIRS else rng.randrange(LOG_PAIRS)
         entry = {
+            "v": 1,
             "time": "2026-01-01T12:00:00.000Z",
-            "op": ops[pair % len(ops)],
-            "path": f"{workspace}/src/{source_name(pair // len(ops))}",
+            "op": LOG_OPS[pair % len(LOG_OPS)],
+            "path": f"{workspace}/src/{source_name(pair // len(LOG_OPS))}",
             "verdict": "allow",
+            "outcome": "passed",
             "rule": "default",
             "pid": 1000 + line % 97,
             "program": "make",

@@ -1,6 +1,6 @@
 """Figures that are no ratio to native: the daemon's memory and idle time, and `replay`."""
 
-import re
+import json
 import statistics
 import time
 from collections.abc import Callable, Iterator
@@ -80,9 +80,10 @@ def replay_once(fixture: Fixture, log: Path, lines: int) -> tuple[float, int]:
     peak = fixture.root / "peak"
     replay: Command = [fixture.hedgefs, "replay", "--json", "--rules", fixture.rules(), log]
     outcome = fixture.run(["time", "-f", "%M", "-o", peak, *replay], fixture.tree())
-    numbers = set(map(int, re.findall(r'":\s*(\d+)', outcome.output)))
-    expect({lines, corpus.LOG_PAIRS} <= numbers, f"replay miscounted: {outcome.output[:300]}")
-    expect(corpus.source_name(7) in outcome.output, "replay missed a verdict that flips")
+    found = json.loads(outcome.output)
+    counts = (found["lines"], found["pairs"], found["skipped"])
+    expect(counts == (lines, corpus.LOG_PAIRS, 0), f"replay counted {counts}")
+    expect(found["flips"] == corpus.LOG_FLIPS, f"replay found {found['flips']} flips")
     return outcome.seconds, int(peak.read_text()) * 1024
 
 

@@ -1,1 +1,1 @@
-mount_tests += files()
+mount_tests += files('host_changes.c', 'request_budget.c')

@@ -1,0 +1,319 @@
+/* The kernel caches for a day, so whatever the view shows here, an invalidation has brought. */
+#include <signal.h>
+#include <sys/wait.h>
+
+#include "tests/mount/harness/harness.h"
+
+static struct stat stat_of(const char *path)
+{
+	struct stat st = { 0 };
+
+	(void)lstat(path, &st);
+	return st;
+}
+
+static bool lists(const char *path, const char *names)
+{
+	auto_free char *found = listing(path);
+
+	return found && strcmp(found, names) == 0;
+}
+
+static void f4_the_next_open_reads_what_the_host_left(void **state)
+{
+	static const struct {
+		const char *change, *want;
+	} rows[] = {
+		{ "append", "one two" },
+		{ "rewrite", "ONE" },
+		{ "shrink", "o" },
+		{ "replace", "something longer" },
+	};
+
+	put_file("w/f", "one");
+	fixture_mount(*state, "");
+	for (int round = 0; round < 200; round++) {
+		const char *change = rows[(size_t)round % LENGTH(rows)].change;
+		const char *want = rows[(size_t)round % LENGTH(rows)].want;
+		bool replaces = strcmp(change, "replace") == 0;
+
+		put_file("w/f", "one");
+		assert_file("m/f", "one");
+
+		/* An open file keeps its node on the old inode, which takes another way. */
+		auto_fd int reader = round % 8 < 4 ? must(open("m/f", O_RDONLY | O_CLOEXEC)) : -1;
+
+		if (strcmp(change, "append") == 0)
+			must(write_file("w/f", O_APPEND, " two"));
+		else
+			put_file(replaces ? "w/new" : "w/f", want);
+		if (replaces)
+			must(rename("w/new", "w/f"));
+		assert_file("m/f", want);
+	}
+}
+
+static void f4_a_file_that_is_replaced_all_the_time_is_never_missing_or_torn(void **state)
+{
+	put_file("w/f", "short");
+	fixture_mount(*state, "");
+
+	pid_t editor = must(fork());
+
+	for (int i = 0; editor == 0; i++)
+		if (i == 3000 || write_file("w/new", O_CREAT, i % 2 ? "short" : "a longer text") < 0 ||
+		    rename("w/new", "w/f") < 0)
+			_exit(i != 3000);
+
+	int status = 0;
+
+	while (waitpid(editor, &status, WNOHANG) == 0) {
+		auto_free char *text = read_file("m/f");
+
+		if (!text || (strcmp(text, "short") != 0 && strcmp(text, "a longer text") != 0))
+			fail_now("read '%s': %s", text ? text : "", strerror(text ? 0 : errno));
+	}
+	assert_int_equal(status, 0);
+}
+
+static void prepare_host(void)
+{
+	put_file("w/d/grows", "1");
+	put_file("w/d/goes", "");
+	put_file("w/d/linked", "");
+	put_file("w/d/sub/old", "");
+	must(symlink("grows", "w/d/link"));
+}
+
+static void fill_caches(void)
+{
+	assert_listing("m/d", "goes grows link linked sub ");
+	assert_listing("m/d/sub", "old ");
+	assert_absent("m/d/comes");
+	assert_absent("m/d/sub/new");
+	assert_int_equal(stat_of("m/d/grows").st_size, 1);
+	assert_file("m/d/link", "1");
+}
+
+static void change_host(void)
+{
+	must_sh("cd w/d; printf 23 >>grows; chmod 600 grows; rm goes; echo came >comes;"
+	        "ln -sf comes link; ln linked twin; rm -r sub; mkdir sub; touch sub/new; chmod 700 .");
+}
+
+static void see_changes(void)
+{
+	wait_until(stat_of("m/d/grows").st_size == 3);
+	wait_until((stat_of("m/d/grows").st_mode & ALLPERMS) == 0600);
+	wait_until((stat_of("m/d").st_mode & ALLPERMS) == 0700);
+	wait_until(!exists("m/d/goes"));
+	wait_until(exists("m/d/comes"));
+	wait_until(file_is("m/d/link", "came\n"));
+	wait_until(stat_of("m/d/linked").st_nlink == 2);
+	wait_until(exists("m/d/sub/new"));
+	wait_until(lists("m/d/sub", "new "));
+	wait_until(lists("m/d", "comes grows link linked sub twin "));
+}
+
+static void f4_stat_lookups_and_listings_follow_the_host(void **state)
+{
+	prepare_host();
+	fixture_mount(*state, "");
+	fill_caches();
+	change_host();
+	see_changes();
+}
+
+static long count_watches(const struct fixture *fixture)
+{
+	auto_free char *script =
+	        text_format("cat /proc/%d/fdinfo/* | grep -c '^inotify'", (int)fixture->daemon);
+	auto_free char *output = NULL;
+
+	sh(script, &output);
+	return strtol(output, NULL, 10);
+}
+
+/* A user namespace has inotify limits of its own, so the machine's stay as they are. */
+static void without_watches_the_view_still_follows_the_host(void **state)
+{
+	(void)state;
+	prepare_host();
+	put_file("follow.sh",
+	         "until [ \"$(echo m/d/*)\" = 'm/d/goes m/d/grows m/d/link m/d/linked m/d/sub' ]; do\n"
+	         "\tsleep 0.02\n"
+	         "done\n"
+	         "test ! -e m/d/comes; test $(stat -c %s m/d/grows) = 1; test \"$(ls m/d/sub)\" = old\n"
+	         "watches=$(for p in $(cat /proc/$1/task/$1/children); do cat /proc/$p/fdinfo/*; done |\n"
+	         "\tgrep -c ^inotify)\n"
+	         "test $watches = 1\n"
+	         "printf 23 >>w/d/grows; rm w/d/goes; touch w/d/comes w/d/sub/new\n"
+	         "until [ -e m/d/comes ] && [ ! -e m/d/goes ] && [ $(stat -c %s m/d/grows) = 3 ] &&\n"
+	         "\t[ \"$(echo m/d/sub/*)\" = 'm/d/sub/new m/d/sub/old' ]; do\n"
+	         "\tsleep 0.02\n"
+	         "done\n");
+	put_file("few.sh", "echo 4 >/proc/sys/user/max_inotify_watches\n"
+	                   "hedgefs mount -f w m & launcher=$!\n"
+	                   "trap 'hedgefs unmount m; wait $launcher' EXIT\n"
+	                   "timeout 15 sh -ex follow.sh $launcher\n");
+	must_sh("unshare --user --map-root-user --mount sh -e few.sh");
+}
+
+static long queue_limit(void)
+{
+	auto_free char *text = read_file("/proc/sys/fs/inotify/max_queued_events");
+
+	return strtol(text, NULL, 10);
+}
+
+static void after_the_queue_overflows_everything_is_checked_again(void **state)
+{
+	const struct fixture *fixture = *state;
+
+	prepare_host();
+	put_file("w/noise/a", "");
+	put_file("w/noise/b", "");
+	fixture_mount(*state, "");
+	fill_caches();
+	assert_listing("m/noise", "a b ");
+	assert_int_equal(count_watches(fixture), 4);
+
+	must(kill(fixture->daemon, SIGSTOP));
+	/* Twice the limit: the daemon may have read some before it stopped. */
+	for (long i = 2 * queue_limit(); i > 0; i--)
+		must(chmod(i % 2 ? "w/noise/a" : "w/noise/b", 0644));
+	change_host();
+	must(kill(fixture->daemon, SIGCONT));
+	see_changes();
+}
+
+static void a_directory_stays_the_same_for_whoever_stands_in_it(void **state)
+{
+	put_file("w/d/f", "");
+	fixture_mount(*state, "");
+	must_sh("cd m/d; chmod 750 $W/d; touch $W/d $W/d/new;"
+	        "timeout 15 sh -c 'until [ -e new ] && [ $(stat -c %a .) = 750 ]; do sleep .01; done';"
+	        "test $(env pwd -P) = $M/d; echo x >f");
+	assert_file("w/d/f", "x\n");
+}
+
+static void more_missing_names_than_are_remembered_still_appear(void **state)
+{
+	char path[32];
+
+	fixture_mount(*state, "");
+	for (int i = 0; i < 20000; i++) {
+		(void)snprintf(path, sizeof(path), "m/missing-%d", i);
+		assert_absent(path);
+	}
+	put_file("w/missing-0", "");
+	put_file("w/missing-19999", "");
+	wait_until(exists("m/missing-0") && exists("m/missing-19999"));
+}
+
+static void creating_a_file_that_the_host_has_just_made_opens_it(void **state)
+{
+	char name[32];
+
+	fixture_mount(*state, "");
+	for (int i = 0; i < 100; i++) {
+		(void)snprintf(name, sizeof(name), "m/%d", i);
+		assert_absent(name);
+		name[0] = 'w';
+		put_file(name, "host ");
+		name[0] = 'm';
+		must(write_file(name, O_CREAT | O_APPEND, "view"));
+		assert_file(name, "host view");
+	}
+}
+
+static void assert_twins(const char *text, nlink_t links)
+{
+	const struct stat a = stat_of("m/a");
+	const struct stat b = stat_of("m/b");
+
+	assert_int_equal(a.st_ino, b.st_ino);
+	assert_int_equal(a.st_mode, b.st_mode);
+	assert_true(a.st_nlink == links && b.st_nlink == links);
+	assert_true(a.st_size == b.st_size && (size_t)b.st_size == strlen(text));
+	assert_file("m/a", text);
+	assert_file("m/b", text);
+}
+
+static void f6_names_of_one_file_agree_at_once(void **state)
+{
+	put_file("w/a", "1");
+	fixture_mount(*state, "");
+	must(link("m/a", "m/b"));
+	assert_twins("1", 2);
+
+	auto_fd int fd = must(open("m/a", O_RDWR | O_APPEND | O_CLOEXEC));
+
+	must(write(fd, "2", 1));
+	assert_twins("12", 2);
+	must(write(fd, "3", 1));
+	assert_twins("123", 2);
+	must(truncate("m/b", 1));
+	must(chmod("m/b", 0600));
+	assert_twins("1", 2);
+	must(link("m/b", "m/c"));
+	assert_twins("1", 3);
+	must(unlink("m/c"));
+	assert_twins("1", 2);
+}
+
+static void a_rename_leaves_no_cached_verdict_behind(void **state)
+{
+	put_file("w/open/f", "text");
+	fixture_mount(*state, "[modify]\ndeny = ./shut\n");
+
+	auto_fd int fd = must(open("m/open/f", O_WRONLY | O_CLOEXEC));
+
+	must(write(fd, "T", 1));
+	must(access("m/open/f", W_OK));
+	must(rename("m/open", "m/shut"));
+	fixture_remember(*state);
+	assert_errno(write(fd, "E", 1), EACCES);
+	assert_errno(access("m/shut/f", W_OK), EACCES);
+	assert_errno(write_file("m/shut/f", 0, "x"), EACCES);
+	assert_backing_unchanged(*state);
+	must(rename("m/shut", "m/open"));
+	must(write(fd, "E", 1));
+	assert_file("w/open/f", "TExt");
+}
+
+static void an_open_file_is_judged_where_the_host_has_moved_it(void **state)
+{
+	put_file("w/log", "");
+	fixture_mount(*state, "");
+
+	auto_fd int fd = must(open("m/log", O_WRONLY | O_APPEND | O_CLOEXEC));
+
+	must(rename("w/log", "w/log.1"));
+	wait_until(!exists("m/log"));
+	must(write(fd, "kept", 4));
+	assert_true(exists("m/log.1"));
+	must(rename("w/log.1", "o/log"));
+	wait_until(!exists("m/log.1"));
+	assert_errno(write(fd, "lost", 4), ENOENT);
+	assert_file("o/log", "kept");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		fixture_test(f4_the_next_open_reads_what_the_host_left),
+		fixture_test(f4_a_file_that_is_replaced_all_the_time_is_never_missing_or_torn),
+		fixture_test(f4_stat_lookups_and_listings_follow_the_host),
+		fixture_test(without_watches_the_view_still_follows_the_host),
+		fixture_test(after_the_queue_overflows_everything_is_checked_again),
+		fixture_test(a_directory_stays_the_same_for_whoever_stands_in_it),
+		fixture_test(more_missing_names_than_are_remembered_still_appear),
+		fixture_test(creating_a_file_that_the_host_has_just_made_opens_it),
+		fixture_test(f6_names_of_one_file_agree_at_once),
+		fixture_test(a_rename_leaves_no_cached_verdict_behind),
+		fixture_test(an_open_file_is_judged_where_the_host_has_moved_it),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

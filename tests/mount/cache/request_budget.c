@@ -1,0 +1,98 @@
+/* Requests are what FUSE costs, and unlike time they can be counted exactly. */
+#include <signal.h>
+
+#include "tests/mount/harness/harness.h"
+
+#define REPORT "hedgefs: requests:"
+#define MAKE_TREE                                                                                  \
+	"cd w; git init -q; for d in $(seq 40); do mkdir d$d; (cd d$d; seq 25 | split -l 1); done;" \
+	"find . -name 'x*' -exec touch -d yesterday {} +; git add -A; git commit -qm tree"
+
+enum { FILES = 1000 };
+
+static size_t count_reports(void)
+{
+	auto_free char *output = read_file(FIXTURE_OUTPUT);
+	size_t count = 0;
+
+	for (const char *at = output; (at = strstr(at, REPORT)); at++)
+		count++;
+	return count;
+}
+
+/* The requests so far whose name ends in `suffix`; "=" is all of them. */
+static long requests(const struct fixture *fixture, const char *suffix)
+{
+	size_t before = count_reports();
+	long sum = 0;
+
+	must(kill(fixture->daemon, SIGUSR1));
+	wait_until(count_reports() > before);
+
+	auto_free char *output = read_file(FIXTURE_OUTPUT);
+	const char *last = output;
+
+	for (const char *at = output; (at = strstr(at, REPORT)); at++)
+		last = at;
+	for (const char *at = last; (at = strstr(at, suffix)); at++)
+		sum += strtol(at + strlen(suffix), NULL, 10);
+	return sum;
+}
+
+static void assert_budget(const struct fixture *fixture, const char *script, const char *suffix,
+                          long budget)
+{
+	long before = requests(fixture, suffix);
+
+	must_sh(script);
+
+	long used = requests(fixture, suffix) - before;
+
+	if (used > budget)
+		fail_now("%s: %ld requests (%s), and the budget is %ld", script, used, suffix, budget);
+}
+
+static void a_repeated_git_status_stays_in_the_kernel(void **state)
+{
+	static const char status[] = "test -z \"$(git -C m status --porcelain)\"";
+
+	must_sh(MAKE_TREE);
+	fixture_mount(*state, "");
+	must_sh(status);
+	must_sh(status);
+	assert_budget(*state, status, "=", FILES / 8);
+}
+
+static void a_repeated_find_stays_in_the_kernel(void **state)
+{
+	static const char find[] = "test $(find m/d* -type f -size +0 | wc -l) = 1000";
+
+	must_sh(MAKE_TREE);
+	fixture_mount(*state, "");
+	assert_budget(*state, find, "=", FILES / 3);
+	must_sh(find);
+	assert_budget(*state, find, "=", FILES / 20);
+}
+
+static void a_file_that_has_not_changed_is_read_once(void **state)
+{
+	static const char read[] = "test $(cat m/d*/x* | wc -l) = 1000";
+
+	must_sh(MAKE_TREE);
+	fixture_mount(*state, "");
+	must_sh(read);
+	must_sh(read);
+	assert_budget(*state, read, " READ=", 0);
+	assert_budget(*state, read, "=", 2 * FILES + FILES / 10);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		fixture_test(a_repeated_git_status_stays_in_the_kernel),
+		fixture_test(a_repeated_find_stays_in_the_kernel),
+		fixture_test(a_file_that_has_not_changed_is_read_once),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,1 @@
+mount_tests += files('link_trees.c')

@@ -2,9 +2,9 @@
 
 #include "policy/base/text.h"
 
-uint64_t answers_key(const struct rule *rule)
+uint64_t answers_key(const struct rule *rule, unsigned scope)
 {
-	return text_hash(rule->text, text_hash(rule->origin, 0));
+	return text_hash(rule->text, text_hash(rule->origin, (uint64_t)scope << 32));
 }
 
 bool answers_find(const struct answers *answers, uint64_t key, bool *ret_allowed)

@@ -15,7 +15,13 @@ struct answers {
 	bool allowed[MAX_ANSWERS];
 };
 
-uint64_t answers_key(const struct rule *rule);
+/* A yes covers what was shown, and what lies beneath it: not the other end of a rename. */
+enum answer_scope {
+	SCOPE_READ = 1 << 0,
+	SCOPE_NEW_NAME = 1 << 1,
+};
+
+uint64_t answers_key(const struct rule *rule, unsigned scope);
 
 /* Whether the rule has been answered, and if so how. */
 bool answers_find(const struct answers *answers, uint64_t key, bool *ret_allowed);

@@ -80,6 +80,8 @@ static int build(struct fence *fence)
 	if (result < 0 || (result = listings_new(&fence->listings)) < 0 ||
 	    (result = git_guard_new(fence->backing, fence->workspace, &fence->git)) < 0)
 		return result;
+	if (fence->config.layout == LAYOUT_MOUNT)
+		git_guard_set_mount_point(fence->git, fence->config.mount_point);
 	/* Without inotify the view is slower, and as right. */
 	if (fence->config.mount_point)
 		fence->inotify_fd = tree_start_watching(fence->tree);

@@ -10,7 +10,7 @@ mount_tests = []
 foreach area : ['fs', 'git', 'helper', 'import', 'locks', 'observe', 'policy', 'undo']
   subdir('unit' / area)
 endforeach
-foreach area : ['cache', 'fence', 'git', 'locks', 'observe', 'sandbox', 'undo']
+foreach area : ['cache', 'fence', 'git', 'locks', 'observe', 'sandbox', 'undo', 'view']
   subdir('mount' / area)
 endforeach
 subdir('bench')

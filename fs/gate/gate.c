@@ -64,7 +64,7 @@ static int conclude(struct asker *asker, const struct trial *trial, enum change_
 		.pid = asker->caller.pid,
 		.timeout = policy_settings(config->policy)->ask_timeout,
 	};
-	int result = asker->ask(asker, &question, &event);
+	int result = asker->ask(asker, &question, &event, need->key);
 
 	return result < 0 ? result : AGAIN_ANSWERED;
 }
@@ -274,8 +274,9 @@ static int judge_read(struct asker *asker, const struct place *place)
 static void log_read(const struct asker *asker, const struct place *place,
 		     enum audit_outcome outcome)
 {
-	const struct need need = { OP_READ, place->path, cursor_decide(place->cursor, OP_READ),
-				   false };
+	const struct need need = { .op = OP_READ,
+				   .path = place->path,
+				   .decision = cursor_decide(place->cursor, OP_READ) };
 	const struct audit_event event = event_of(asker, &need, outcome);
 
 	audit_record(asker->fence->config.audit, &event);

@@ -18,9 +18,9 @@ struct asker {
 	struct fence *fence;
 	struct caller caller;
 	struct answers answers;
-	/* Returns 0 once `answers` holds the answer, GATE_PARKED, or -errno. */
+	/* Returns 0 once `answers` holds the answer under `key`, GATE_PARKED, or -errno. */
 	int (*ask)(struct asker *asker, const struct question *question,
-		   const struct audit_event *event);
+		   const struct audit_event *event, uint64_t key);
 };
 
 /* What the gate has found out about a change. */

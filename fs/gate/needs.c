@@ -147,6 +147,8 @@ void trial_hear(struct trial *trial, const struct act *act, const struct change 
 {
 	const struct place *at = &scene->at;
 
+	trial->new_name = change->to;
+
 	if (act->forbidden)
 		trial_refuse(trial, change->kind == CHANGE_CREATE ? OP_CREATE : OP_MODIFY, at->path,
 			     act->forbidden, -EPERM);

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "fs/git/guard.h"
+#include "policy/base/path.h"
 #include "policy/base/scope.h"
 
 int gate_error_of(enum verdict verdict)
@@ -47,22 +48,36 @@ static void meet(struct trial *trial, struct need need, int refusal)
 
 static struct need need_of(enum op op, const struct place *place)
 {
-	return (struct need){ op, place->path, cursor_decide(place->cursor, op), false };
+	return (struct need){ .op = op,
+			      .path = place->path,
+			      .decision = cursor_decide(place->cursor, op) };
+}
+
+static void need_answer(struct trial *trial, struct need need)
+{
+	const struct rule *rule = need.decision.rule;
+	unsigned scope =
+		trial->new_name && path_below(need.path, trial->new_name) ? SCOPE_NEW_NAME : 0;
+	bool allowed = false;
+
+	/* Who may change a file may read it, by the same rule. */
+	need.key = answers_key(rule, scope);
+	if (need.op == OP_READ && !answers_find(trial->answers, need.key, &allowed))
+		need.key = answers_key(rule, scope | SCOPE_READ);
+	if (!answers_find(trial->answers, need.key, &allowed))
+		meet(trial, need, trial->answers->count == MAX_ANSWERS ? -EACCES : 0);
+	else if (!allowed)
+		meet(trial, need, -EACCES);
 }
 
 void trial_need(struct trial *trial, enum op op, const struct place *place)
 {
 	struct need need = need_of(op, place);
-	bool allowed = false;
 
-	if (need.decision.verdict == VERDICT_ALLOW)
-		return;
-	if (need.decision.verdict != VERDICT_ASK)
+	if (need.decision.verdict == VERDICT_ASK)
+		need_answer(trial, need);
+	else if (need.decision.verdict != VERDICT_ALLOW)
 		meet(trial, need, gate_error_of(need.decision.verdict));
-	else if (!answers_find(trial->answers, answers_key(need.decision.rule), &allowed))
-		meet(trial, need, trial->answers->count == MAX_ANSWERS ? -EACCES : 0);
-	else if (!allowed)
-		meet(trial, need, -EACCES);
 }
 
 void trial_need_logged(struct trial *trial, enum op op, const struct place *place)
@@ -75,7 +90,7 @@ void trial_need_logged(struct trial *trial, enum op op, const struct place *plac
 void trial_refuse(struct trial *trial, enum op op, const char *path, const struct rule *rule,
 		  int error)
 {
-	meet(trial, (struct need){ op, path, { .verdict = VERDICT_DENY, .rule = rule }, true },
+	meet(trial, (struct need){ op, path, { .verdict = VERDICT_DENY, .rule = rule }, true, 0 },
 	     error);
 }
 

@@ -9,12 +9,14 @@ struct need {
 	const char *path;
 	struct decision decision;
 	bool guarded;
+	uint64_t key; /* of its answer, if it is a question */
 };
 
 struct trial {
 	struct fence *fence;
 	const struct answers *answers;
 	pid_t pid;
+	const char *new_name; /* of a rename or a hard link */
 
 	/* The first refusal or, failing that, the first open question. */
 	struct need obstacle;

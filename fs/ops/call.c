@@ -11,7 +11,7 @@ struct parked {
 	char *name;
 	char *text;
 	void *data;
-	uint64_t rule;
+	uint64_t key;
 	bool fallback_allows;
 	pthread_mutex_t
 		handover; /* held until the thread that parks it has let go of the request */
@@ -25,7 +25,7 @@ static void parked_free(struct parked *parked)
 	free(parked);
 }
 
-static struct parked *parked_new(const struct call *call, struct decision decision)
+static struct parked *parked_new(const struct call *call, struct decision decision, uint64_t key)
 {
 	struct parked *parked = malloc(sizeof(*parked));
 
@@ -36,7 +36,7 @@ static struct parked *parked_new(const struct call *call, struct decision decisi
 		.name = call->name ? strdup(call->name) : NULL,
 		.text = call->text ? strdup(call->text) : NULL,
 		.data = call->data ? malloc(call->size + 1) : NULL,
-		.rule = answers_key(decision.rule),
+		.key = key,
 		.fallback_allows = decision.fallback_allows,
 		.handover = PTHREAD_MUTEX_INITIALIZER,
 	};
@@ -58,7 +58,7 @@ static int take_answer(struct asker *asker, const struct parked *parked, enum an
 
 	if (answer == ANSWER_INTERRUPTED)
 		return -EINTR;
-	return answers_add(&asker->answers, parked->rule, allowed) ? 0 : -EACCES;
+	return answers_add(&asker->answers, parked->key, allowed) ? 0 : -EACCES;
 }
 
 static void resume(void *context, enum answer answer)
@@ -87,11 +87,11 @@ static void interrupt(fuse_req_t req, void *context)
 }
 
 static int ask(struct asker *asker, const struct question *question,
-	       const struct audit_event *event)
+	       const struct audit_event *event, uint64_t key)
 {
 	const struct fence_config *config = &asker->fence->config;
 	const struct call *call = (const struct call *)asker;
-	struct parked *parked = parked_new(call, event->decision);
+	struct parked *parked = parked_new(call, event->decision, key);
 	enum answer answer = ANSWER_NONE;
 
 	if (!parked)

@@ -40,6 +40,8 @@ static int fill(int fd, int from_fd, struct state *state)
 
 	if (result < 0)
 		return result;
+	/* The journal's filesystem may have no extended attributes. */
+	(void)backing_copy_xattrs(from_fd, fd);
 	if (fstat(fd, &st) < 0)
 		return -errno;
 	state->size = (uint64_t)st.st_size;

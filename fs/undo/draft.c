@@ -64,7 +64,7 @@ int draft_append(struct draft *draft, struct record *record)
 	pthread_mutex_lock(&draft->log_lock);
 	record->order = board_next_order(draft->ledger.store->board);
 
-	int result = record_encode(record, &draft->pending);
+	int result = record_pack(record, &draft->pending);
 
 	if (result == 0)
 		result = write_pending(draft);

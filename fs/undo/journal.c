@@ -170,9 +170,12 @@ static void *attend(void *context)
 static int begin_attended(struct journal *journal)
 {
 	const struct draft_title title = { .kind = journal->kind, .command = journal->command };
+	const struct voice voice = { .say = tell, .context = journal };
 	struct recorder *recorder = &journal->recorder;
+	struct problem problem;
 
-	recover_if_needed(&recorder->ledger, &(struct voice){ .say = tell, .context = journal });
+	if (recover_if_needed(&recorder->ledger, &voice, &problem) < 0)
+		tell(journal, problem.text);
 
 	auto_fd int lock_fd = store_lock(recorder->ledger.store, LOCK_SH);
 	int result = lock_fd < 0 ? lock_fd : recorder_begin(recorder, &title);

@@ -93,7 +93,7 @@ static int add_string(struct bytes *out, const char *text)
 	return text ? bytes_add(out, text, strlen(text) + 1) : bytes_add(out, "", 1);
 }
 
-int record_encode(const struct record *record, struct bytes *out)
+int record_pack(const struct record *record, struct bytes *out)
 {
 	char head[AT_NUMBERS + sizeof(record->numbers)] = { 0 };
 	size_t count = count_numbers(record);
@@ -181,7 +181,7 @@ static bool decode_body(const char *data, size_t size, struct record *record)
 	return record->text < data + size && makes_sense(record);
 }
 
-ssize_t record_decode(const char *data, size_t size, struct record *ret)
+ssize_t record_unpack(const char *data, size_t size, struct record *ret)
 {
 	struct record record = { 0 };
 

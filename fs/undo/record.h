@@ -99,13 +99,13 @@ struct bytes {
 int bytes_add(struct bytes *bytes, const void *data, size_t size);
 void bytes_clear(struct bytes *bytes);
 
-int record_encode(const struct record *record, struct bytes *out);
+int record_pack(const struct record *record, struct bytes *out);
 
 /*
  * Returns the size of the record that starts `data`; its strings point there. Gives -ENODATA if
  * the record is cut short, and -EBADMSG if it is damaged or its paths could leave the workspace.
  */
-ssize_t record_decode(const char *data, size_t size, struct record *ret);
+ssize_t record_unpack(const char *data, size_t size, struct record *ret);
 
 /* SAVED, TAKEN or METADATA. */
 bool record_saves(const struct record *record);

@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <string.h>
 
+#include "fs/undo/pathmap.h"
 #include "fs/undo/probe.h"
-#include "fs/undo/trie.h"
 #include "policy/base/path.h"
 #include "policy/base/scope.h"
 
@@ -22,7 +22,7 @@ int recorder_begin(struct recorder *recorder, const struct draft_title *title)
 
 	if (result < 0)
 		return result;
-	result = keeper_new(&recorder->ledger, recorder->draft, &recorder->keeper);
+	result = saver_new(&recorder->ledger, recorder->draft, &recorder->saver);
 	if (result < 0)
 		(void)recorder_finish(recorder, 0, true);
 	return result;
@@ -30,7 +30,7 @@ int recorder_begin(struct recorder *recorder, const struct draft_title *title)
 
 int recorder_finish(struct recorder *recorder, unsigned flags, bool shelve)
 {
-	keeper_free(take_ptr(&recorder->keeper));
+	saver_free(take_ptr(&recorder->saver));
 	return draft_finish(take_ptr(&recorder->draft), flags, shelve);
 }
 
@@ -67,7 +67,7 @@ static int save(struct recorder *recorder, const struct recording *recording, co
 
 	if (region == REGION_SKIPPED || region == REGION_OUTSIDE)
 		return 0;
-	return keeper_save(recorder->keeper, path, keeping, limit, claim);
+	return saver_save(recorder->saver, path, keeping, limit, claim);
 }
 
 static int first_error(int earlier, int later)
@@ -76,14 +76,15 @@ static int first_error(int earlier, int later)
 }
 
 struct listing {
-	struct trie *names; /* of bool: whether it is a directory */
-	struct trie_node *parent;
+	struct pathmap *names; /* of bool: whether it is a directory */
+	struct pathnode *parent;
 };
 
 static int add_name(void *context, const char *name, mode_t type, ino_t inode)
 {
 	const struct listing *listing = context;
-	bool *is_dir = trie_value(trie_add(listing->names, listing->parent, name, strlen(name)));
+	bool *is_dir =
+		pathmap_value(pathmap_add(listing->names, listing->parent, name, strlen(name)));
 
 	(void)inode;
 	if (is_dir && S_ISDIR(type))
@@ -92,17 +93,17 @@ static int add_name(void *context, const char *name, mode_t type, ino_t inode)
 }
 
 /* Adds the names beneath `top`, if it is a directory. */
-static int list_tree(const struct backing *backing, const char *top, struct trie *names)
+static int list_tree(const struct backing *backing, const char *top, struct pathmap *names)
 {
-	int result = trie_reach(names, "") ? 0 : -ENOMEM;
+	int result = pathmap_reach(names, "") ? 0 : -ENOMEM;
 
-	for (struct trie_node *node = names->root; node; node = trie_next(node, names->root)) {
+	for (struct pathnode *node = names->root; node; node = pathmap_next(node, names->root)) {
 		struct listing listing = { names, node };
 
-		if (node->parent && !*(bool *)trie_value(node))
+		if (node->parent && !*(bool *)pathmap_value(node))
 			continue;
 
-		auto_free char *path = trie_path(node, top);
+		auto_free char *path = pathmap_path(node, top);
 		struct stat st;
 
 		if (!path)
@@ -116,13 +117,13 @@ static int list_tree(const struct backing *backing, const char *top, struct trie
 
 /* Children first, so that reading the log backwards meets each directory before its contents. */
 static int save_tree(struct recorder *recorder, const struct recording *recording,
-		     const struct trie *names, const char *top)
+		     const struct pathmap *names, const char *top)
 {
 	int result = 0;
 
-	for (struct trie_node *node = trie_deepest(names->root); node;
-	     node = trie_next_up(node, names->root)) {
-		auto_free char *path = trie_path(node, top);
+	for (struct pathnode *node = pathmap_deepest(names->root); node;
+	     node = pathmap_next_up(node, names->root)) {
+		auto_free char *path = pathmap_path(node, top);
 
 		result = first_error(result,
 				     path ? save(recorder, recording, path, KEEP_STRUCTURE, NULL)
@@ -136,7 +137,7 @@ static int before_crossing(struct recorder *recorder, struct recording *recordin
 			   const struct change *change)
 {
 	const struct backing *backing = recorder->ledger.backing;
-	auto_trie struct trie names = { .value_size = sizeof(bool) };
+	auto_pathmap struct pathmap names = { .value_size = sizeof(bool) };
 	int result = list_tree(backing, change->path, &names);
 
 	if (change->kind == CHANGE_EXCHANGE)
@@ -174,8 +175,8 @@ static int before_move(struct recorder *recorder, struct recording *recording,
 		return result == -EACCES ? 0 : result;
 
 	/* A saved file that is renamed into place, as editors and git do, needs no move. */
-	bool as_write = !exchange && !S_ISDIR(from.state.mode) &&
-			keeper_has(recorder->keeper, change->path);
+	bool as_write =
+		!exchange && !S_ISDIR(from.state.mode) && saver_has(recorder->saver, change->path);
 
 	if (as_write || (!exchange && to.state.mode))
 		result = save(recorder, recording, change->to, keeping_for_removal(change),
@@ -244,10 +245,10 @@ static void after_path(struct recorder *recorder, const struct recording *record
 {
 	enum region region = region_of(recorder->ledger.workspace, recording->policy, path);
 
-	if (region == REGION_OUTSIDE && keeper_list_outside(recorder->keeper, path) < 0)
+	if (region == REGION_OUTSIDE && saver_list_outside(recorder->saver, path) < 0)
 		draft_mark_incomplete(recorder->draft);
 	if (region >= REGION_FILES && forget)
-		keeper_forget(recorder->keeper, path);
+		saver_forget(recorder->saver, path);
 }
 
 void recorder_after(struct recorder *recorder, struct recording *recording,
@@ -259,12 +260,12 @@ void recorder_after(struct recorder *recorder, struct recording *recording,
 
 	if (!happened && cancel.cancels && draft_append(recorder->draft, &cancel) < 0)
 		draft_mark_incomplete(recorder->draft);
-	keeper_settle(recorder->keeper, &recording->claim, happened);
+	saver_settle(recorder->saver, &recording->claim, happened);
 	if (!happened)
 		return;
 	if (recording->move_order)
-		keeper_moved(recorder->keeper, change->path, change->to,
-			     change->kind == CHANGE_EXCHANGE, recording->moves_directory);
+		saver_moved(recorder->saver, change->path, change->to,
+			    change->kind == CHANGE_EXCHANGE, recording->moves_directory);
 	if (change->kind != CHANGE_LINK)
 		after_path(recorder, recording, change->path, forget);
 	if (has_second_path(change))

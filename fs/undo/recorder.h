@@ -2,13 +2,13 @@
 #pragma once
 
 #include "fs/change.h"
-#include "fs/undo/keeper.h"
+#include "fs/undo/saver.h"
 #include "policy/policy.h"
 
 struct recorder {
 	struct ledger ledger;
 	struct draft *draft; /* NULL while no turn is open */
-	struct keeper *keeper;
+	struct saver *saver;
 };
 
 /* One change between recorder_before() and recorder_after(). It must stay at its address. */

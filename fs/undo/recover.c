@@ -1,57 +1,230 @@
 #include "fs/undo/recover.h"
 
+#include <inttypes.h>
+#include <string.h>
 #include <sys/file.h>
 
 #include "fs/fd.h"
+#include "fs/undo/blob.h"
+#include "fs/undo/restore.h"
+#include "fs/undo/rewind.h"
 #include "fs/undo/seal.h"
+#include "policy/base/scope.h"
+#include "policy/base/text.h"
 
-static int close_abandoned(const struct ledger *ledger, uint64_t id)
+/* A daemon that takes longer than this to end its turn is worth a word. */
+#define PATIENCE_MILLISECONDS 2000
+
+/*
+ * An interrupted undo stays on the open shelf until a rollback has ended, and so does each
+ * rollback that was interrupted in turn. Together they lead back to the tree before the undo.
+ */
+struct wreck {
+	struct turn *turns;
+	size_t count;
+	uint64_t rollback; /* the one that ended; 0 if none has */
+};
+
+static void wreck_clear(struct wreck *wreck)
+{
+	for (size_t i = 0; i < wreck->count; i++)
+		turn_clear(&wreck->turns[i]);
+	free(wreck->turns);
+}
+
+static int sort_sealed(const struct store *store, uint64_t id, struct wreck *wreck)
+{
+	struct turn *turn = &wreck->turns[wreck->count];
+	int result = turn_load(store, SHELF_OPEN, id, turn);
+
+	if (result < 0)
+		return result;
+
+	uint64_t kind = turn_begin(turn)->beginning.kind;
+
+	if (turn_kind_restores(kind) && (turn_end(turn)->ending.flags & TURN_KILLED)) {
+		wreck->count++;
+		return 0;
+	}
+	turn_clear(turn);
+	if (kind != TURN_ROLLBACK)
+		return store_shelve_turn(store, id);
+	wreck->rollback = id;
+	return 0;
+}
+
+static int close_abandoned(const struct ledger *ledger, uint64_t id, struct wreck *wreck)
 {
 	auto_fd int log_fd = turn_take_over(ledger->store, id, false);
-
-	if (log_fd == -EWOULDBLOCK)
-		return 0;
-
 	int result = log_fd < 0 ? log_fd : seal_on_disk(ledger, id, log_fd, TURN_KILLED);
 
-	return result > 0 ? store_shelve_turn(ledger->store, id) : result;
+	if (result > 0)
+		result = sort_sealed(ledger->store, id, wreck);
+	if (log_fd == -ENOENT)
+		result = store_drop_turn(ledger->store, SHELF_OPEN, id);
+	/* It is listed as damaged from now on, and does not stand in the way of later turns. */
+	if (result == -EBADMSG)
+		result = store_shelve_turn(ledger->store, id);
+	/* Its writer lives, or has just shelved it, or is a later release. */
+	return result == -EWOULDBLOCK || result == -ENOENT || result == -EPROTONOSUPPORT ? 0
+											 : result;
+}
+
+static int rewind_wreck(const struct wreck *wreck, struct hands *hands, const struct voice *voice,
+			struct problem *problem)
+{
+	const struct ledger *ledger = &hands->recorder.ledger;
+	auto_free struct strand *strands = calloc(wreck->count, sizeof(*strands));
+	auto_rewind struct rewind rewind = {
+		.image = { ledger->backing, ledger->workspace, restore_unlock, hands, problem },
+		.ledger = ledger,
+	};
+
+	if (!strands)
+		return problem_set(problem, -ENOMEM, "out of memory");
+	for (size_t i = 0; i < wreck->count; i++)
+		strands[i] =
+			(struct strand){ &wreck->turns[i], ROLE_REWOUND, PART_FILES | PART_GIT, 0 };
+
+	int result = rewind_replay(&rewind, strands, wreck->count);
+
+	if (result == 0)
+		result = rewind_complete(&rewind);
+	return result < 0 ? result : restore(&rewind.image, ledger->store, hands, voice);
+}
+
+static int roll_back(const struct ledger *ledger, struct wreck *wreck, const struct voice *voice,
+		     struct problem *problem)
+{
+	struct hands hands = { .recorder = { .ledger = *ledger },
+			       .title = { .kind = TURN_ROLLBACK },
+			       .must_go_on = true };
+	struct problem cause;
+	int result = rewind_wreck(wreck, &hands, voice, &cause);
+	uint64_t id = hands.recorder.draft ? draft_id(hands.recorder.draft) : 0;
+	bool given_up = result == -EBADMSG;
+
+	if (id &&
+	    recorder_finish(&hands.recorder, result < 0 && !given_up ? TURN_KILLED : 0, false) > 0)
+		wreck->rollback = id;
+	else if (id && result == 0)
+		(void)store_drop_turn(ledger->store, SHELF_OPEN, id);
+	if (result < 0 && !given_up)
+		return problem_set(problem, result,
+				   "an undo or redo is half done and cannot be rolled back (%s); "
+				   "mend that, and the next hedgefs command will try again",
+				   cause.text);
+	voice->say(voice->context,
+		   given_up
+			   ? "an undo or redo is half done, and its journal is too damaged to roll "
+			     "it back; repeat it with --force to finish it"
+			   : "rolled back an undo or redo that did not finish");
+	return 0;
+}
+
+/* The files that a rollback linked back into the workspace must not keep a name here. */
+static void release_blobs(const struct store *store, const struct turn *turn)
+{
+	auto_fd int dir_fd = store_open_turn(store, SHELF_OPEN, turn->id);
+
+	for (size_t i = 0; dir_fd >= 0 && i < turn->count; i++)
+		if (turn->records[i].kind == RECORD_TAKEN &&
+		    blob_is_shared(dir_fd, turn->records[i].state.blob))
+			blob_remove(dir_fd, turn->records[i].state.blob);
+}
+
+/* The rollback goes last, since it is the proof that the others need none. */
+static int shelve_wreck(const struct store *store, const struct wreck *wreck)
+{
+	int result = 0;
+
+	for (size_t i = 0; result == 0 && i < wreck->count; i++) {
+		release_blobs(store, &wreck->turns[i]);
+		result = store_shelve_turn(store, wreck->turns[i].id);
+	}
+	return result == 0 && wreck->rollback ? store_shelve_turn(store, wreck->rollback) : result;
+}
+
+static int cannot_tidy(struct problem *problem, int error)
+{
+	return problem_set(problem, error, "cannot close the journal's open turns: %s",
+			   strerror(-error));
 }
 
 int recover(const struct ledger *ledger, const struct voice *voice, struct problem *problem)
 {
+	__attribute__((cleanup(wreck_clear))) struct wreck wreck = { 0 };
 	auto_ids struct ids open = { 0 };
 	int result = ids_list(ledger->store->shelves[SHELF_OPEN], &open);
 
-	(void)voice;
-	for (size_t i = 0; result == 0 && i < open.count; i++) {
-		result = close_abandoned(ledger, open.items[i]);
-		if (result < 0)
-			turn_problem(problem, result, open.items[i]);
-	}
-	return result;
+	wreck.turns = calloc(open.count + 1, sizeof(*wreck.turns));
+	if (!wreck.turns)
+		result = -ENOMEM;
+	for (size_t i = 0; result == 0 && i < open.count; i++)
+		result = close_abandoned(ledger, open.items[i], &wreck);
+	if (result < 0)
+		return cannot_tidy(problem, result);
+	if (wreck.count > 0 && !wreck.rollback)
+		result = roll_back(ledger, &wreck, voice, problem);
+	if (result < 0)
+		return result;
+	result = shelve_wreck(ledger->store, &wreck);
+	return result < 0 ? cannot_tidy(problem, result) : 0;
 }
 
-static bool any_abandoned(const struct store *store)
+static bool is_live(const struct store *store, uint64_t id)
+{
+	auto_fd int log_fd = turn_take_over(store, id, false);
+
+	return log_fd == -EWOULDBLOCK;
+}
+
+int recover_if_needed(const struct ledger *ledger, const struct voice *voice,
+		      struct problem *problem)
 {
 	auto_ids struct ids open = { 0 };
+	int result = ids_list(ledger->store->shelves[SHELF_OPEN], &open);
+	size_t live = 0;
 
-	if (ids_list(store->shelves[SHELF_OPEN], &open) < 0)
-		return false;
-	for (size_t i = 0; i < open.count; i++) {
-		auto_fd int log_fd = turn_take_over(store, open.items[i], false);
+	while (live < open.count && is_live(ledger->store, open.items[live]))
+		live++;
+	if (result == 0 && live == open.count)
+		return 0;
 
-		if (log_fd >= 0)
-			return true;
-	}
-	return false;
+	auto_fd int lock_fd = result < 0 ? result : store_lock(ledger->store, LOCK_EX);
+
+	return lock_fd < 0 ? cannot_tidy(problem, lock_fd) : recover(ledger, voice, problem);
 }
 
-void recover_if_needed(const struct ledger *ledger, const struct voice *voice)
+static void await_turn(const struct store *store, uint64_t id, const struct voice *voice)
 {
-	struct problem problem = { "cannot list the journal's turns" };
-	auto_fd int lock_fd =
-		any_abandoned(ledger->store) ? store_lock(ledger->store, LOCK_EX) : -1;
+	for (int waited = 0; waited < PATIENCE_MILLISECONDS; waited++) {
+		if (!is_live(store, id))
+			return;
+		usleep(1000);
+	}
 
-	if (lock_fd >= 0 && recover(ledger, voice, &problem) < 0)
-		voice->say(voice->context, problem.text);
+	auto_free char *text = text_format(
+		"waiting for turn %" PRIu64 " to end; if its run is suspended, resume it", id);
+
+	if (text)
+		voice->say(voice->context, text);
+
+	auto_fd int log_fd = turn_take_over(store, id, true);
+}
+
+int recover_and_close_all(const struct ledger *ledger, const struct voice *voice,
+			  struct problem *problem)
+{
+	const struct store *store = ledger->store;
+	auto_ids struct ids open = { 0 };
+	int result = ids_list(store->shelves[SHELF_OPEN], &open);
+
+	if (result < 0)
+		return cannot_tidy(problem, result);
+	store->board->checkpoints++;
+	board_ring(store->board);
+	for (size_t i = 0; i < open.count; i++)
+		await_turn(store, open.items[i], voice);
+	return recover(ledger, voice, problem);
 }

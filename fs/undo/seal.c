@@ -4,8 +4,8 @@
 
 #include "fs/fd.h"
 #include "fs/undo/blob.h"
+#include "fs/undo/pathmap.h"
 #include "fs/undo/probe.h"
-#include "fs/undo/trie.h"
 #include "policy/base/path.h"
 #include "policy/base/scope.h"
 
@@ -21,7 +21,7 @@ struct sealer {
 	const struct ledger *ledger;
 	struct turn *turn;
 	int dir_fd;
-	struct trie traces;
+	struct pathmap traces;
 	struct bytes out;
 	struct ending ending;
 	uint64_t order;
@@ -34,7 +34,7 @@ static int emit(struct sealer *sealer, struct record record)
 	uint64_t order = board_next_order(sealer->ledger->store->board);
 
 	sealer->order = record.order = order > sealer->order ? order : sealer->order + 1;
-	return record_encode(&record, &sealer->out);
+	return record_pack(&record, &sealer->out);
 }
 
 static int cancel(struct sealer *sealer, const struct record *record)
@@ -92,33 +92,33 @@ static bool existed(const struct trace *trace)
 	return trace->first ? trace->first->state.mode != 0 : trace->moved;
 }
 
-static void count_as_removed(struct sealer *sealer, struct trie_node *top, const char *path)
+static void count_as_removed(struct sealer *sealer, struct pathnode *top, const char *path)
 {
-	for (struct trie_node *node = top; node; node = trie_next(node, top))
-		if (existed(trie_value(node)))
+	for (struct pathnode *node = top; node; node = pathmap_next(node, top))
+		if (existed(pathmap_value(node)))
 			count(sealer, path, &sealer->ending.removed);
 }
 
 static int follow_move(struct sealer *sealer, const struct record *record)
 {
-	struct trie_node *from = trie_reach(&sealer->traces, record->path);
-	struct trie_node *to = trie_reach(&sealer->traces, record->text);
+	struct pathnode *from = pathmap_reach(&sealer->traces, record->path);
+	struct pathnode *to = pathmap_reach(&sealer->traces, record->text);
 
 	if (!from || !to)
 		return -ENOMEM;
 
-	struct trace *arriving = trie_value(from);
-	struct trace *leaving = trie_value(to);
+	struct trace *arriving = pathmap_value(from);
+	struct trace *leaving = pathmap_value(to);
 
 	arriving->touched = arriving->moved = true;
-	trie_swap(from, to);
+	pathmap_swap(from, to);
 	if (record->kind == RECORD_EXCHANGE) {
 		leaving->touched = leaving->moved = true;
 		return 0;
 	}
 	count_as_removed(sealer, to, record->text);
 	while (to->child)
-		trie_drop(&sealer->traces, to->child);
+		pathmap_drop(&sealer->traces, to->child);
 	*leaving = (struct trace){ .touched = true, .saves = 1 };
 	return 0;
 }
@@ -134,7 +134,7 @@ static int follow(struct sealer *sealer, const struct record *record)
 	if (!record_saves(record))
 		return 0;
 
-	struct trace *trace = trie_value(trie_reach(&sealer->traces, record->path));
+	struct trace *trace = pathmap_value(pathmap_reach(&sealer->traces, record->path));
 
 	if (!trace)
 		return -ENOMEM;
@@ -177,18 +177,18 @@ static void count_change(struct sealer *sealer, const struct trace *trace, bool 
 		count(sealer, path, &ending->moved);
 }
 
-static int note_outcome(struct sealer *sealer, struct trie_node *node)
+static int note_outcome(struct sealer *sealer, struct pathnode *node)
 {
 	const struct ledger *ledger = sealer->ledger;
-	struct trace *trace = trie_value(node);
-	const struct trace *parent = trie_value(node->parent);
+	struct trace *trace = pathmap_value(node);
+	const struct trace *parent = pathmap_value(node->parent);
 	bool reachable = !parent || parent->holds_names;
 
 	trace->holds_names = reachable;
 	if (!trace->touched)
 		return 0;
 
-	auto_free char *path = trie_path(node, ledger->workspace);
+	auto_free char *path = pathmap_path(node, ledger->workspace);
 	auto_probe struct probe now = { 0 };
 
 	if (!path)
@@ -240,8 +240,8 @@ static int compose(struct sealer *sealer)
 	for (size_t i = 0; result == 0 && i < turn->count; i++)
 		if (!turn->records[i].cancelled)
 			result = follow(sealer, &turn->records[i]);
-	for (struct trie_node *node = sealer->traces.root; result == 0 && node;
-	     node = trie_next(node, sealer->traces.root))
+	for (struct pathnode *node = sealer->traces.root; result == 0 && node;
+	     node = pathmap_next(node, sealer->traces.root))
 		result = note_outcome(sealer, node);
 	if (!sealer->beyond_index)
 		sealer->ending.flags |= TURN_INDEX_ONLY;
@@ -279,15 +279,20 @@ int seal_in_memory(const struct ledger *ledger, struct turn *turn, unsigned flag
 	};
 	int result = compose(&sealer);
 
-	trie_clear(&sealer.traces);
+	pathmap_clear(&sealer.traces);
 	if (result == 0)
 		result = turn_extend(turn, &sealer.out);
 	bytes_clear(&sealer.out);
 	return result;
 }
 
-static bool changed_nothing(const struct ending *ending)
+static bool changed_nothing(const struct turn *turn)
 {
+	const struct ending *ending = &turn_end(turn)->ending;
+
+	/* An undo that had nothing to restore still marks its turns as undone. */
+	if (*turn_begin(turn)->text && !(ending->flags & TURN_KILLED))
+		return false;
 	return !(ending->flags & TURN_INCOMPLETE) && !ending->created && !ending->modified &&
 	       !ending->removed && !ending->moved && !ending->git && !ending->outside;
 }
@@ -343,7 +348,7 @@ int seal_on_disk(const struct ledger *ledger, uint64_t id, int log_fd, unsigned 
 
 	if (result == 0)
 		result = seal_in_memory(ledger, &turn, flags);
-	if (result == -ENOENT || (result == 0 && changed_nothing(&turn_end(&turn)->ending)))
+	if (result == -ENOENT || (result == 0 && changed_nothing(&turn)))
 		return store_drop_turn(ledger->store, SHELF_OPEN, id);
 	if (result == 0)
 		result = write_from(log_fd, &turn.log, recorded);

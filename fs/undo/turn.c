@@ -96,7 +96,7 @@ static int decode_records(struct turn *turn)
 
 	while (result == 0 && at < turn->log.size) {
 		struct record record = { 0 };
-		ssize_t size = record_decode(turn->log.data + at, turn->log.size - at, &record);
+		ssize_t size = record_unpack(turn->log.data + at, turn->log.size - at, &record);
 
 		if (size >= 0 && !may_follow(&record, records.size ? &last : NULL))
 			size = -EBADMSG;
@@ -170,7 +170,7 @@ static int read_both_ends(int fd, struct bytes *log)
 	if (result < 0)
 		return result;
 
-	ssize_t size = record_decode(log->data + HEADING_SIZE, log->size - HEADING_SIZE, &begin);
+	ssize_t size = record_unpack(log->data + HEADING_SIZE, log->size - HEADING_SIZE, &begin);
 
 	if (size < 0)
 		return (int)size;

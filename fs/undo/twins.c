@@ -11,7 +11,7 @@
 /* The names of one inode form a ring. A name without twins is in none. */
 struct twin {
 	struct twin *next, *previous;
-	struct trie_node *node;
+	struct pathnode *node;
 };
 
 static void leave_ring(void *value)
@@ -37,44 +37,44 @@ void twins_init(struct twins *twins)
 
 void twins_clear(struct twins *twins)
 {
-	trie_clear(&twins->names);
+	pathmap_clear(&twins->names);
 	pthread_mutex_destroy(&twins->lock);
 }
 
 /* Frees a node that stands for nothing, and the parents that only led to it. */
-static void prune(struct trie *names, struct trie_node *node)
+static void prune(struct pathmap *names, struct pathnode *node)
 {
-	while (node && !node->child && !((struct twin *)trie_value(node))->next) {
-		struct trie_node *parent = node->parent;
+	while (node && !node->child && !((struct twin *)pathmap_value(node))->next) {
+		struct pathnode *parent = node->parent;
 
-		trie_drop(names, node);
+		pathmap_drop(names, node);
 		node = parent;
 	}
 }
 
-static void remove_name(struct trie *names, const char *path)
+static void remove_name(struct pathmap *names, const char *path)
 {
-	struct trie_node *node = trie_find(names, path);
-	struct twin *twin = trie_value(node);
+	struct pathnode *node = pathmap_find(names, path);
+	struct twin *twin = pathmap_value(node);
 
 	if (!twin)
 		return;
 
-	struct trie_node *other = twin->next ? twin->next->node : NULL;
+	struct pathnode *other = twin->next ? twin->next->node : NULL;
 
 	leave_ring(twin);
 	prune(names, node);
 	prune(names, other);
 }
 
-static bool join(struct trie *names, const char *from, const char *to)
+static bool join(struct pathmap *names, const char *from, const char *to)
 {
 	remove_name(names, to);
 
-	struct trie_node *old_node = names->count < NAMES_MAX ? trie_reach(names, from) : NULL;
-	struct trie_node *new_node = old_node ? trie_reach(names, to) : NULL;
-	struct twin *old = trie_value(old_node);
-	struct twin *new = trie_value(new_node);
+	struct pathnode *old_node = names->count < NAMES_MAX ? pathmap_reach(names, from) : NULL;
+	struct pathnode *new_node = old_node ? pathmap_reach(names, to) : NULL;
+	struct twin *old = pathmap_value(old_node);
+	struct twin *new = pathmap_value(new_node);
 
 	if (!new || new == old)
 		return false;
@@ -96,22 +96,23 @@ static bool are_twins(const struct twin *a, const struct twin *b)
 	return false;
 }
 
-static bool move(struct trie *names, const char *from, const char *to, bool exchange)
+static bool move(struct pathmap *names, const char *from, const char *to, bool exchange)
 {
 	/* A rename between two names of one inode does nothing. */
-	if (are_twins(trie_value(trie_find(names, from)), trie_value(trie_find(names, to))))
+	if (are_twins(pathmap_value(pathmap_find(names, from)),
+		      pathmap_value(pathmap_find(names, to))))
 		return true;
 	if (!exchange)
 		remove_name(names, to);
-	if (!trie_find(names, from) && !trie_find(names, to))
+	if (!pathmap_find(names, from) && !pathmap_find(names, to))
 		return true;
 
-	struct trie_node *source = trie_reach(names, from);
-	struct trie_node *target = trie_reach(names, to);
+	struct pathnode *source = pathmap_reach(names, from);
+	struct pathnode *target = pathmap_reach(names, to);
 
 	if (!source || !target)
 		return false;
-	trie_swap(source, target);
+	pathmap_swap(source, target);
 	prune(names, target);
 	prune(names, source);
 	return true;
@@ -145,11 +146,11 @@ int twins_of(struct twins *twins, const char *path, struct bytes *paths)
 		return result;
 	pthread_mutex_lock(&twins->lock);
 
-	const struct twin *first = trie_value(trie_find(&twins->names, path + 1));
+	const struct twin *first = pathmap_value(pathmap_find(&twins->names, path + 1));
 
 	for (const struct twin *twin = first ? first->next : NULL; twin && twin != first;
 	     twin = twin->next) {
-		auto_free char *other = trie_path(twin->node, "/");
+		auto_free char *other = pathmap_path(twin->node, "/");
 
 		if (!other || bytes_add(paths, other, strlen(other) + 1) < 0)
 			result = -ENOMEM;

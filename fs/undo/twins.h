@@ -8,12 +8,12 @@
 #include <stdatomic.h>
 
 #include "fs/change.h"
+#include "fs/undo/pathmap.h"
 #include "fs/undo/record.h"
-#include "fs/undo/trie.h"
 
 struct twins {
 	pthread_mutex_t lock;
-	struct trie names;
+	struct pathmap names;
 	atomic_bool any;
 	atomic_bool overflowed; /* some link is not known */
 };

@@ -1,12 +1,12 @@
 /*
- * Saving one path, once in a turn. The keeper remembers what it has saved; forgetting is always
+ * Saving one path, once in a turn. The saver remembers what it has saved; forgetting is always
  * safe, and costs only a second copy. Any thread may call it, but a move must run alone.
  */
 #pragma once
 
 #include "fs/undo/draft.h"
 
-struct keeper;
+struct saver;
 
 enum keeping {
 	KEEP_METADATA,
@@ -17,7 +17,7 @@ enum keeping {
 
 /*
  * A record that is true only if the change succeeds. Others who want its path wait until
- * keeper_settle(). It starts zeroed, and must stay at its address until then.
+ * saver_settle(). It starts zeroed, and must stay at its address until then.
  */
 struct claim {
 	struct claim *next;
@@ -26,25 +26,25 @@ struct claim {
 };
 
 /* Hold the journal's lock. The ledger and the draft are borrowed. */
-int keeper_new(const struct ledger *ledger, struct draft *draft, struct keeper **ret);
-void keeper_free(struct keeper *keeper); /* takes NULL */
+int saver_new(const struct ledger *ledger, struct draft *draft, struct saver **ret);
+void saver_free(struct saver *saver); /* takes NULL */
 
 /*
  * Paths are absolute and in the workspace. With a `claim`, the path must live until that is
  * settled. A path that could not be saved is recorded as lost, and gives the error.
  */
-int keeper_save(struct keeper *keeper, const char *path, enum keeping keeping, uint64_t limit,
-		struct claim *claim);
-void keeper_settle(struct keeper *keeper, struct claim *claim, bool happened);
+int saver_save(struct saver *saver, const char *path, enum keeping keeping, uint64_t limit,
+	       struct claim *claim);
+void saver_settle(struct saver *saver, struct claim *claim, bool happened);
 
 /* Whether all of the path's old state is in the log. */
-bool keeper_has(struct keeper *keeper, const char *path);
+bool saver_has(struct saver *saver, const char *path);
 
-void keeper_forget(struct keeper *keeper, const char *path);
+void saver_forget(struct saver *saver, const char *path);
 
 /* Follows a rename that was recorded as a move and has happened. */
-void keeper_moved(struct keeper *keeper, const char *from, const char *to, bool exchange,
-		  bool directory);
+void saver_moved(struct saver *saver, const char *from, const char *to, bool exchange,
+		 bool directory);
 
 /* Records a path outside the workspace, once. */
-int keeper_list_outside(struct keeper *keeper, const char *path);
+int saver_list_outside(struct saver *saver, const char *path);

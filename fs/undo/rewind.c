@@ -1,0 +1,289 @@
+#include "fs/undo/rewind.h"
+
+#include <string.h>
+
+#include "fs/fd.h"
+#include "fs/undo/blob.h"
+#include "policy/base/path.h"
+#include "policy/base/scope.h"
+
+struct event {
+	const struct record *record;
+	const struct strand *strand;
+};
+
+size_t rewind_conflicts(const struct rewind *rewind, const struct conflict **ret)
+{
+	*ret = (const struct conflict *)rewind->conflicts.data;
+	return rewind->conflicts.size / sizeof(**ret);
+}
+
+static struct conflict *conflict_at(const struct rewind *rewind, size_t index)
+{
+	return (struct conflict *)rewind->conflicts.data + index;
+}
+
+int rewind_add_conflict(struct rewind *rewind, enum conflict_cause cause,
+			const struct pathnode *node, uint64_t turn)
+{
+	struct conflict conflict = { cause, pathmap_path(node, ""), turn };
+
+	if (conflict.path && bytes_add(&rewind->conflicts, &conflict, sizeof(conflict)) == 0)
+		return 0;
+	free(conflict.path);
+	return problem_set(rewind->image.problem, -ENOMEM, "out of memory");
+}
+
+static bool is_copy(const struct rewind *rewind)
+{
+	return rewind->image.backing != rewind->ledger->backing;
+}
+
+static bool matches(const struct wanted *wanted, const struct record *record)
+{
+	return state_alike(&wanted->state, &record->state) &&
+	       (!S_ISLNK(wanted->state.mode) || strcmp(wanted->text, record->text) == 0);
+}
+
+/* A copy has its own times and umask, so its content is held against the workspace's. */
+static bool copy_matches(const struct rewind *rewind, const struct wanted *wanted,
+			 const struct record *record)
+{
+	const struct ledger *ledger = rewind->ledger;
+	uint64_t mode = wanted->state.mode;
+
+	if ((mode ^ record->state.mode) & (S_IFMT | S_IXUSR))
+		return false;
+	if (!S_ISREG(mode))
+		return !S_ISLNK(mode) || strcmp(wanted->text, record->text) == 0;
+
+	auto_free char *copy = pathmap_path(wanted->present, rewind->image.root);
+	auto_free char *original = pathmap_path(wanted->present, ledger->workspace);
+	struct stat st = { 0 };
+	auto_fd int fd = copy && original ? backing_open(ledger->backing, original, &st) : -1;
+	struct state found = state_of(&st);
+
+	if (fd < 0 || !state_alike(&found, &record->state))
+		return matches(wanted, record);
+	return blob_equals(fd, rewind->image.backing, copy);
+}
+
+/* Sizes and times can be put back by hand; ctime cannot. Making or removing a link moves it too. */
+static bool touched_since(const struct rewind *rewind, const struct state *now,
+			  const struct state *then)
+{
+	return rewind->quiet_since && S_ISREG(now->mode) && now->changed != then->changed &&
+	       now->changed > rewind->quiet_since && now->links == then->links;
+}
+
+static enum conflict_cause cause_of(const struct state *now, const struct state *then)
+{
+	if (!now->mode)
+		return CONFLICT_REMOVED;
+	if (S_ISLNK(now->mode) && !S_ISLNK(then->mode))
+		return CONFLICT_LINK;
+	return then->mode ? CONFLICT_CHANGED : CONFLICT_CREATED;
+}
+
+static int check(struct rewind *rewind, struct pathnode *node, const struct event *event)
+{
+	const struct record *record = event->record;
+	struct wanted *wanted = wanted_of(node);
+	struct present *present = present_of(wanted->present);
+	bool untouched = present && !present->accounted;
+	bool agrees;
+
+	/* An overlapping turn that ended later has had the last word. */
+	if (wanted->checked)
+		return 0;
+	if (untouched && is_copy(rewind))
+		agrees = copy_matches(rewind, wanted, record);
+	else
+		agrees = matches(wanted, record) &&
+			 !(untouched && touched_since(rewind, &wanted->state, &record->state));
+	wanted->checked = true;
+	if (present)
+		present->accounted = true;
+	if (agrees)
+		return 0;
+	wanted->conflict = rewind->conflicts.size / sizeof(struct conflict) + 1;
+	return rewind_add_conflict(rewind, cause_of(&wanted->state, &record->state), node,
+				   event->strand->turn->id);
+}
+
+static void account_for(struct wanted *wanted)
+{
+	if (wanted->present)
+		present_of(wanted->present)->accounted = true;
+	wanted->checked = false;
+	wanted->conflict = 0;
+}
+
+/* Whatever has taken a parent's place, a link above all, gives way to a plain directory. */
+static int provide_parents(struct rewind *rewind, struct pathnode *node, uint64_t turn)
+{
+	struct pathnode *top = NULL;
+
+	for (struct pathnode *at = node->parent; at && !S_ISDIR(wanted_of(at)->state.mode);
+	     at = at->parent)
+		top = at;
+	if (!top)
+		return 0;
+
+	bool is_link = S_ISLNK(wanted_of(top)->state.mode);
+
+	for (struct pathnode *at = node->parent; at != top->parent; at = at->parent) {
+		struct wanted *wanted = wanted_of(at);
+
+		account_for(wanted);
+		if (wanted->present)
+			present_of(wanted->present)->wanted = NULL;
+		*wanted = (struct wanted){ .state = wanted_of(top->parent)->state };
+	}
+	return rewind_add_conflict(rewind, is_link ? CONFLICT_LINK : CONFLICT_NO_PARENT, top, turn);
+}
+
+static void put_metadata(struct state *state, const struct state *saved)
+{
+	state->mode = saved->mode;
+	state->uid = saved->uid;
+	state->gid = saved->gid;
+	state->seconds = saved->seconds;
+	state->nanoseconds = saved->nanoseconds;
+}
+
+static int put_back(struct rewind *rewind, struct pathnode *node, const struct event *event)
+{
+	const struct record *record = event->record;
+	struct wanted *wanted = wanted_of(node);
+	bool same_type = ((wanted->state.mode ^ record->state.mode) & S_IFMT) == 0;
+	uint64_t other = wanted->also_changed_by;
+
+	account_for(wanted);
+	wanted->also_changed_by = 0;
+	if (other && rewind_add_conflict(rewind, CONFLICT_OVERLAP, node, other) < 0)
+		return -ENOMEM;
+	if (record->kind == RECORD_METADATA || (same_type && S_ISDIR(record->state.mode))) {
+		if (same_type)
+			put_metadata(&wanted->state, &record->state);
+		return 0;
+	}
+	image_empty(&rewind->image, node);
+	if (!record->state.mode)
+		return 0;
+	*wanted = (struct wanted){ .state = record->state,
+				   .text = record->text,
+				   .record = record,
+				   .turn = event->strand->turn };
+	return provide_parents(rewind, node, event->strand->turn->id);
+}
+
+static int move_back(struct rewind *rewind, struct pathnode *from, const struct event *event)
+{
+	uint64_t turn = event->strand->turn->id;
+	struct pathnode *to;
+	int result = image_find(&rewind->image, event->record->text, &to);
+
+	if (result < 0)
+		return result;
+	account_for(wanted_of(from));
+	account_for(wanted_of(to));
+	if (event->record->kind == RECORD_MOVE) {
+		if (!wanted_of(to)->state.mode)
+			return 0;
+		image_empty(&rewind->image, from);
+	}
+	pathmap_swap(from, to);
+	if (wanted_of(to)->state.mode)
+		result = provide_parents(rewind, to, turn);
+	return result == 0 && wanted_of(from)->state.mode ? provide_parents(rewind, from, turn)
+							  : result;
+}
+
+/*
+ * A turn that stays must not lose a change made after a rewound turn saved the path. And one that
+ * has been undone explains why a path no longer holds what a rewound turn found at its end.
+ */
+static void hear_bystander(struct rewind *rewind, const struct event *event)
+{
+	struct wanted *wanted = wanted_of(pathmap_find(&rewind->image.wanted, event->record->path));
+
+	if (!wanted || !record_saves(event->record))
+		return;
+	if (event->strand->role == ROLE_STAYS && !S_ISDIR(event->record->state.mode))
+		wanted->also_changed_by = event->strand->turn->id;
+	if (event->strand->role == ROLE_UNDONE && wanted->conflict &&
+	    matches(wanted, event->record))
+		conflict_at(rewind, wanted->conflict - 1)->cause = CONFLICT_WITHDRAWN;
+}
+
+static int replay_event(struct rewind *rewind, const struct event *event)
+{
+	struct pathnode *node;
+
+	if (event->strand->role != ROLE_REWOUND) {
+		hear_bystander(rewind, event);
+		return 0;
+	}
+
+	int result = image_find(&rewind->image, event->record->path, &node);
+
+	if (result < 0)
+		return result;
+	if (event->record->kind == RECORD_AFTER)
+		return check(rewind, node, event);
+	return record_moves(event->record) ? move_back(rewind, node, event)
+					   : put_back(rewind, node, event);
+}
+
+static int add_events(const struct strand *strand, struct bytes *events)
+{
+	int result = 0;
+
+	for (size_t i = 0; result == 0 && i < strand->turn->count; i++) {
+		const struct event event = { &strand->turn->records[i], strand };
+		const struct record *record = event.record;
+
+		if ((record_saves(record) || record_moves(record) ||
+		     record->kind == RECORD_AFTER) &&
+		    !record->cancelled && record->order > strand->after &&
+		    (part_of(record->path) & strand->parts))
+			result = bytes_add(events, &event, sizeof(event));
+	}
+	return result;
+}
+
+static int latest_first(const void *left, const void *right)
+{
+	uint64_t a = ((const struct event *)left)->record->order;
+	uint64_t b = ((const struct event *)right)->record->order;
+
+	return (a < b) - (a > b);
+}
+
+int rewind_replay(struct rewind *rewind, const struct strand *strands, size_t count)
+{
+	auto_bytes struct bytes list = { 0 };
+	int result = image_start(&rewind->image);
+
+	for (size_t i = 0; result == 0 && i < count; i++)
+		if (add_events(&strands[i], &list) < 0)
+			result = problem_set(rewind->image.problem, -ENOMEM, "out of memory");
+
+	struct event *events = (struct event *)list.data;
+	size_t total = list.size / sizeof(*events);
+
+	if (total > 0)
+		qsort(events, total, sizeof(*events), latest_first);
+	for (size_t i = 0; result == 0 && i < total; i++)
+		result = replay_event(rewind, &events[i]);
+	return result;
+}
+
+void rewind_clear(struct rewind *rewind)
+{
+	for (size_t i = 0; i < rewind->conflicts.size / sizeof(struct conflict); i++)
+		free(conflict_at(rewind, i)->path);
+	bytes_clear(&rewind->conflicts);
+	image_clear(&rewind->image);
+}

@@ -174,6 +174,7 @@ int builder_set_worktree(struct builder *builder, const struct builder_worktree 
 		worktree->main_checkout ? pool_copy(pool, worktree->main_checkout) : NULL;
 	plan->common_dir = pool_copy(pool, worktree->common_dir);
 	plan->writable.count = 0;
+	builder->opened = true;
 	for (size_t i = 0; i < worktree->writable.count; i++)
 		(void)pool_append(pool, &plan->writable,
 				  pool_copy(pool, worktree->writable.items[i]));

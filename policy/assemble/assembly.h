@@ -18,7 +18,7 @@ struct toolchain {
 };
 
 struct worktree_allowance {
-	const char *entry;
+	const char *below; /* a pattern's rest */
 	struct rule rule;
 };
 

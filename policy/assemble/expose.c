@@ -47,8 +47,13 @@ void expose_path(struct builder *builder, const char *path, struct clause clause
 	struct trail trail;
 
 	links_trace(builder, path, &trail);
-	if (!clause.system || trail.exists)
+	if (!clause.system || trail.exists) {
 		add_trail(builder, &trail, clause);
+	} else if (clause.standing != STANDING_IMPLIED) {
+		clause.role = ROLE_VOID;
+		clause.void_because = "the path does not exist";
+		trie_add(builder->trie, &clause);
+	}
 }
 
 /* Folders that hold far more than programs, or that the sandbox keeps to itself. */

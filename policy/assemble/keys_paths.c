@@ -151,7 +151,6 @@ static const char *skip_allowance(const struct entry *entry, const char *why)
 const char *key_worktree_allow(const struct entry *entry)
 {
 	struct worktree_plan *plan = &entry->builder->worktree;
-	const struct worktree_allowance allowance = { entry->value, entry->rule };
 	bool none = strcmp(entry->value, "none") == 0;
 	struct pattern pattern;
 
@@ -170,6 +169,10 @@ const char *key_worktree_allow(const struct entry *entry)
 	if (!entry->layer->names_allowances)
 		plan->allowances.count = 0;
 	entry->layer->names_allowances = true;
+
+	const struct worktree_allowance allowance = { *pattern.rest ? pattern.rest : "*",
+						      entry->rule };
+
 	if (!none)
 		(void)pool_append(entry->builder->pool, &plan->allowances, allowance);
 	return NULL;

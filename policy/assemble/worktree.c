@@ -8,13 +8,29 @@
 #include "policy/syntax/wildcard.h"
 
 /* No link is followed here: a program may have made it, in a folder that an allowance opens. */
-static void add(struct builder *builder, struct pattern pattern, enum verdict verdict,
-		struct rule rule)
+static struct clause part(struct pattern pattern, enum verdict verdict, struct rule rule)
 {
 	struct clause clause = expose_clause(EXPOSE_READ, STANDING_IMPLIED, rule);
 
 	clause.pattern = pattern;
 	clause.verdict = verdict;
+	return clause;
+}
+
+static void add(struct builder *builder, struct pattern pattern, enum verdict verdict,
+		struct rule rule)
+{
+	const struct clause clause = part(pattern, verdict, rule);
+
+	trie_add(builder->trie, &clause);
+}
+
+static void add_allowance(struct builder *builder, const struct worktree_allowance *allowance)
+{
+	struct pattern pattern = { builder->worktree.main_checkout, allowance->below };
+	struct clause clause = part(pattern, VERDICT_ALLOW, allowance->rule);
+
+	clause.standing = STANDING_ALLOWANCE;
 	trie_add(builder->trie, &clause);
 }
 
@@ -37,17 +53,14 @@ static void expose_main_checkout(struct builder *builder)
 			      : "work in the worktree, or add `allow = PATH` or `mode = ask` under "
 				"[worktree]",
 	};
+	struct clause clause = part((struct pattern){ plan->main_checkout, "" },
+				    plan->asks_at ? VERDICT_ASK : VERDICT_READ_ONLY, rule);
 
-	add(builder, (struct pattern){ plan->main_checkout, "" },
-	    plan->asks_at ? VERDICT_ASK : VERDICT_READ_ONLY, rule);
+	clause.main_checkout = true;
+	trie_add(builder->trie, &clause);
 	assembly_list(builder, rule);
-	for (size_t i = 0; i < plan->allowances.count; i++) {
-		struct pattern pattern;
-
-		if (!pattern_parse_below(builder->pool, plan->main_checkout,
-					 plan->allowances.items[i].entry, &pattern))
-			add(builder, pattern, VERDICT_ALLOW, plan->allowances.items[i].rule);
-	}
+	for (size_t i = 0; i < plan->allowances.count; i++)
+		add_allowance(builder, &plan->allowances.items[i]);
 	open_whole(builder, plan->main_checkout, plan->asks_at || plan->allowances.count > 0);
 }
 

@@ -24,16 +24,18 @@ enum role {
 	ROLE_EXCEPTION,
 	ROLE_NO_LINK, /* only keeps symlinks away */
 	ROLE_SKIP_UNDO,
+	ROLE_VOID, /* matches nothing, and is kept only so that `check` can say why */
 };
 
 #define PROTECTION_COUNT (ROLE_PRIVATE + 1)
 
 /* How an exposure fares against others. */
 enum standing {
-	STANDING_NAMED,   /* the later one wins */
-	STANDING_FIRM,    /* yields only to a later one that names it or something in it */
-	STANDING_IMPLIED, /* firm, and counts as earlier than any that a person wrote */
-	STANDING_LINK,    /* a link on the way to an exposure; it changes nothing that is exposed */
+	STANDING_NAMED,     /* the later one wins */
+	STANDING_FIRM,      /* yields only to a later one that names it or something in it */
+	STANDING_IMPLIED,   /* firm, and counts as earlier than any that a person wrote */
+	STANDING_ALLOWANCE, /* opens part of a main checkout, and nothing that lies within that */
+	STANDING_LINK, /* a link on the way to an exposure; it changes nothing that is exposed */
 };
 
 /* Paths are judged in several views, and the strictest verdict holds. */
@@ -60,6 +62,7 @@ struct clause {
 	unsigned ops;         /* of a rule: 1 << op for each that it judges */
 	enum standing standing;
 	bool system; /* an exposure that any-depth rules do not reach into */
+	bool main_checkout;
 	enum source source;
 	bool from_preset;
 	const char *void_because; /* if the builder already knows that it can never fire */

@@ -73,10 +73,10 @@ static void mark_rule(clause_id marks[VIEW_COUNT][OP_COUNT], const struct clause
 
 static uint64_t rank(const struct trie *trie, clause_id exposure)
 {
-	static const uint64_t classes[] = { [STANDING_LINK] = 0,
-					    [STANDING_IMPLIED] = 1,
-					    [STANDING_FIRM] = 2,
-					    [STANDING_NAMED] = 2 };
+	static const uint64_t classes[] = {
+		[STANDING_LINK] = 0, [STANDING_ALLOWANCE] = 1, [STANDING_IMPLIED] = 2,
+		[STANDING_FIRM] = 3, [STANDING_NAMED] = 3,
+	};
 
 	return exposure ? classes[trie->clauses.items[exposure].standing] << 32 | exposure : 0;
 }
@@ -169,6 +169,8 @@ static bool takes_over(const struct step *step, enum view view)
 	clause_id new = step->exposure[view];
 	enum standing standing = step->trie->clauses.items[new].standing;
 
+	if (standing == STANDING_ALLOWANCE)
+		return step->trie->clauses.items[marks->exposure[view]].main_checkout;
 	if (standing == STANDING_LINK)
 		return !marks->in_workspace && !marks->exposure[view];
 	return standing != STANDING_NAMED ||

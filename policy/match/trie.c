@@ -203,7 +203,8 @@ clause_id trie_add(struct trie *trie, const struct clause *clause)
 
 	if (trie->pool->failed || !pool_append(trie->pool, &trie->clauses, *clause))
 		return 0;
-	trie_alias(trie, id, clause->pattern, false);
+	if (clause->role != ROLE_VOID)
+		trie_alias(trie, id, clause->pattern, false);
 	return id;
 }
 

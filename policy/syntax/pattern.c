@@ -54,8 +54,6 @@ static const char *find_bare(const char *text, char wanted)
 /* What shells and other tools would expand, and here would silently match nothing. */
 static const char *foreign_syntax(const char *name)
 {
-	const char *brace = find_bare(name, '{');
-
 	if (find_bare(name, '\\'))
 		return "a backslash is neither a separator nor an escape; write / between names, "
 		       "and [*] for a literal *";
@@ -63,9 +61,6 @@ static const char *foreign_syntax(const char *name)
 	    (name[0] == '%' && name[1] && name[1 + strspn(name + 1, CAPITALS "_")] == '%'))
 		return "no variable but a leading $HOME is expanded; write the path out, or [$] "
 		       "for a literal $";
-	if (brace && strchr(brace, ','))
-		return "{a,b} lists are not supported; write one rule per line, or [{] for a "
-		       "literal {";
 	if (strcmp(name, "..") == 0)
 		return "\"..\" is not allowed; write the path from /, ~ or the workspace root";
 	return NULL;
@@ -94,8 +89,12 @@ static const char *clean(struct pool *pool, const char *text, bool wildcards, co
 	auto_free char *result = calloc(1, strlen(text) + 2);
 	char *position = NULL;
 	char *out = result;
+	const char *brace = find_bare(text, '{');
 	bool any_depth = false;
 
+	if (brace && strchr(brace, ','))
+		return "{a,b} lists are not supported; write one rule per line, or [{] for a "
+		       "literal {";
 	if (!names || !result)
 		return no_memory;
 	for (char *name = strtok_r(names, "/", &position); name;
@@ -199,7 +198,7 @@ const char *pattern_spell(struct pool *pool, const struct pattern_places *places
 	const char *in_workspace = path_below(pattern.base, places->workspace);
 	const char *in_home = places->home ? path_below(pattern.base, places->home) : NULL;
 	const char *start = "/";
-	const char *below = pattern.base + 1;
+	const char *below = pattern.base + (*pattern.base == '/');
 
 	if (in_workspace || in_home) {
 		start = in_workspace ? "./" : "~/";

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "policy/base/text.h"
-#include "policy/syntax/wildcard.h"
 
 static bool is_blank(char c)
 {
@@ -88,10 +87,8 @@ static const char *cut_comment(char *value)
 static const char *list_fault(const char *value)
 {
 	for (const char *c = value; *c; c++) {
-		const char *set_end = *c == '[' ? wildcard_set_end(c) : NULL;
-
-		if (set_end && !memmem(c, (size_t)(set_end - c), ", ", 2))
-			c = set_end;
+		if (c[0] == '[' && c[1] && c[2] == ']')
+			c += 2;
 		else if (*c == ',' || (is_blank(*c) && c[1] && strchr("*./~|", c[1])))
 			return "lists are not supported; write one value per line, or put a single "
 			       "name in quotes";

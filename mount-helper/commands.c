@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include "mount-helper/hint.h"
 #include "policy/base/scope.h"
-#include "policy/nearest.h"
 
 extern const struct command command_check;
 extern const struct command command_explain;
@@ -44,5 +44,5 @@ const char *commands_nearest(const char *name)
 
 	for (size_t i = 0; i < LENGTH(commands); i++)
 		nearest_offer(&nearest, commands[i]->name);
-	return nearest.name;
+	return hint_from(&nearest);
 }

@@ -6,11 +6,11 @@
 
 #include "fs/audit/jsonl.h"
 #include "fs/fence.h"
+#include "mount-helper/hint.h"
 #include "mount-helper/rules.h"
 #include "mount-helper/say.h"
 #include "policy/base/path.h"
 #include "policy/base/scope.h"
-#include "policy/nearest.h"
 
 /* "write" is what `echo > PATH` needs: modify where the path exists, else create. */
 static const char *const op_words[] = { "read", "modify", "create", "unlink", "write" };
@@ -27,7 +27,7 @@ static int find_word(const char *word)
 			return (int)i;
 		nearest_offer(&nearest, op_words[i]);
 	}
-	if (nearest.name)
+	if (hint_from(&nearest))
 		say("there is no operation '%s'; did you mean '%s'?", word, nearest.name);
 	else
 		say("there is no operation '%s'; use read, write, modify, create or unlink", word);

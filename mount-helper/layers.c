@@ -52,7 +52,7 @@ static int add_text(struct build *build, const struct rules_file *file, enum tru
 
 static int add_user_file(struct build *build)
 {
-	struct rules_file file = { .path = build->sources->user_file };
+	struct rules_file file = { .path = build->sources->site->user_file };
 	int result = read_file(build, &file);
 
 	return result < 0 || !file.text ? result : add_text(build, &file, TRUSTED);

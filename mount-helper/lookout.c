@@ -32,6 +32,7 @@
 struct sight {
 	uint64_t digest;   /* of every path and status */
 	uint64_t presence; /* of which paths have content */
+	uint64_t watches;  /* of the directories that are watched */
 	bool being_written;
 	bool restless;  /* these files are not waited for */
 	bool unwatched; /* a change might not wake us */
@@ -43,6 +44,7 @@ struct lookout {
 	bool asleep; /* waiting for inotify, not for the timer */
 	struct sight last, reported;
 	uint64_t restless_digest; /* as last reported */
+	uint64_t watches;         /* at the last look */
 };
 
 static void tick_later(struct lookout *lookout)
@@ -123,7 +125,8 @@ static void watch_place(const struct lookout *lookout, const char *path, struct 
 	auto_free char *dir = lookout->inotify_fd < 0 ? NULL : place_nearest_directory(path);
 
 	watch(lookout, dir, DIRECTORY_EVENTS, sight);
-	sight->digest = text_hash(dir ? dir : "", text_hash(path, sight->digest));
+	sight->digest = text_hash(path, sight->digest);
+	sight->watches = text_hash(dir ? dir : "", sight->watches);
 }
 
 /* The kernel grants a read lease, to a file's owner, only while nobody has it open for writing. */
@@ -196,6 +199,16 @@ static struct sight look_at_all(const struct lookout *lookout, const struct back
 	return sight;
 }
 
+/* A watch that is newer than the last look may have missed something, so it gets one more. */
+static void rest(struct lookout *lookout, bool may_sleep, uint64_t watches)
+{
+	lookout->asleep = may_sleep && watches == lookout->watches &&
+			  poll_also(lookout, lookout->inotify_fd) == 0;
+	lookout->watches = watches;
+	if (!lookout->asleep)
+		tick_later(lookout);
+}
+
 bool lookout_attend(struct lookout *lookout, const struct backing *backing,
 		    const struct list *files, const struct list *restless)
 {
@@ -215,9 +228,7 @@ bool lookout_attend(struct lookout *lookout, const struct backing *backing,
 		lookout->reported = sight;
 		lookout->restless_digest = others.digest;
 	}
-	lookout->asleep = settled && !changed && !sight.unwatched && !others.unwatched &&
-			  poll_also(lookout, lookout->inotify_fd) == 0;
-	if (!lookout->asleep)
-		tick_later(lookout);
+	rest(lookout, settled && !changed && !sight.unwatched && !others.unwatched,
+	     sight.watches + others.watches);
 	return changed;
 }

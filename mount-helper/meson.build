@@ -43,3 +43,5 @@ subdir('undo')
 
 helper_lib = static_library('helper', helper_sources, dependencies: [fs_dep, seccomp])
 helper_dep = declare_dependency(link_with: helper_lib, dependencies: [fs_dep, seccomp])
+
+hedgefs_exe = executable('hedgefs', 'main.c', dependencies: helper_dep, install: true)

@@ -61,16 +61,13 @@ static int serve(const struct daemon_plan *plan, int covered_fd, struct backgrou
 	return daemon_stop(daemon, problem);
 }
 
-static int mount_with_rules(const struct daemon_plan *plan, struct background *background,
-			    struct problem *problem)
+static int mount_with_rules(const struct daemon_plan *plan, int covered_fd,
+			    struct background *background, struct problem *problem)
 {
 	int result = site_prepare(plan->site, problem);
-	auto_fd int covered_fd =
-		result < 0 ? result : mount_point_open(plan->site, plan->mount_point, problem);
 
-	result = covered_fd < 0
-			 ? covered_fd
-			 : background_divert(background, plan->site, plan->mount_point, problem);
+	if (result == 0)
+		result = background_divert(background, plan->site, plan->mount_point, problem);
 	if (result == 0)
 		result = serve(plan, covered_fd, background, problem);
 	background_restore(background);
@@ -89,16 +86,19 @@ static int mount_view(const struct options *options, struct background *backgrou
 	    mount_point_find(named, &mount_point, &problem) < 0)
 		return say_problem(&problem, EXIT_FAILED);
 
+	auto_fd int covered_fd = mount_point_open(&site, mount_point, &problem);
 	const struct rules_extras extras = { .mount_point = mount_point };
 	struct daemon_plan plan = { .site = &site,
 				    .options = options,
 				    .layout = LAYOUT_MOUNT,
 				    .mount_point = mount_point };
 
+	if (covered_fd < 0)
+		return say_problem(&problem, EXIT_FAILED);
 	if (rules_open(&site, options, &extras, &plan.rules, &problem) < 0)
 		return say_problem(&problem, EXIT_USAGE);
 
-	int result = mount_with_rules(&plan, background, &problem);
+	int result = mount_with_rules(&plan, covered_fd, background, &problem);
 
 	rules_free(plan.rules);
 	return result < 0 ? say_problem(&problem, EXIT_FAILED) : EXIT_DONE;

@@ -79,7 +79,8 @@ int mount_point_open(const struct site *site, const char *path, struct problem *
 		return problem_set(problem, -errno,
 				   "cannot use %s as the mount point: %s; name an empty directory",
 				   path, strerror(errno));
-	if (!is_empty(path))
+	if (!is_empty(path) || path_below(site->state_root, path) ||
+	    path_below(site->runtime_root, path))
 		return problem_set(
 			problem, -ENOTEMPTY,
 			"%s is busy: the view would cover its files; name an empty directory",

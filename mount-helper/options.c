@@ -4,9 +4,9 @@
 #include <getopt.h>
 #include <string.h>
 
+#include "mount-helper/hint.h"
 #include "mount-helper/no_memory.h"
 #include "policy/base/scope.h"
-#include "policy/nearest.h"
 
 enum flag_kind {
 	FLAG_SWITCH, /* a bool */
@@ -145,7 +145,7 @@ static int unknown_word(const struct command *command, const char *word, struct 
 		if (command->takes & flags[i].set)
 			nearest_offer(&nearest, flags[i].name);
 
-	const char *near = flag_named(name) ? NULL : nearest.name;
+	const char *near = flag_named(name) ? NULL : hint_from(&nearest);
 
 	if (near)
 		return problem_set(problem, -EINVAL, "%s has no option --%s; did you mean --%s?",

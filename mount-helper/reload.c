@@ -61,7 +61,7 @@ static void list_files(const struct reload *reload, struct list *paths, struct l
 	const struct sources *sources = reload->first->sources;
 	const struct snapshot *snapshot = in_force(reload);
 
-	(void)list_add(paths, sources->user_file);
+	(void)list_add(paths, sources->site->user_file);
 	(void)list_add(paths, sources->site->rules_file);
 	(void)list_add(paths, sources->site->trust_record);
 	for (size_t i = 0; i < sources->files.count; i++)

@@ -18,15 +18,19 @@
 struct guarding {
 	const struct backing *backing;
 	struct builder *builder;
+	struct list guarded; /* so that `check` names each path once */
 	int result;
 };
 
 static void guard_real(struct guarding *guarding, const char *path, enum guard guard,
 		       const char *reason)
 {
+	size_t known = guarding->guarded.count;
+
 	if (guarding->result == 0)
-		guarding->result =
-			path ? builder_guard(guarding->builder, path, guard, reason) : -ENOMEM;
+		guarding->result = path ? list_add(&guarding->guarded, path) : -ENOMEM;
+	if (guarding->result == 0 && guarding->guarded.count > known)
+		guarding->result = builder_guard(guarding->builder, path, guard, reason);
 }
 
 /* Pointing a link elsewhere would do as much as changing what it leads to. */
@@ -74,7 +78,7 @@ static void freeze_rules_above(struct guarding *guarding, const char *workspace)
 
 static void freeze_rules(struct guarding *guarding, const struct sources *sources)
 {
-	guard_named(guarding, strdup(sources->user_file), GUARD_FROZEN, RULES_FILE);
+	guard_named(guarding, strdup(sources->site->user_file), GUARD_FROZEN, RULES_FILE);
 	guard_named(guarding, strdup(sources->site->rules_file), GUARD_FROZEN, RULES_FILE);
 	for (size_t i = 0; i < sources->files.count; i++)
 		guard_named(guarding, strdup(sources->files.items[i]), GUARD_FROZEN, RULES_FILE);
@@ -109,19 +113,21 @@ static void hide_default_folders(struct guarding *guarding, const char *home)
 int self_guard_add(const struct sources *sources, const struct host *host, struct builder *builder,
 		   struct problem *problem)
 {
-	struct guarding guarding = { host->backing, builder, 0 };
+	struct guarding guarding = { .backing = host->backing, .builder = builder };
 	const char *mount_point = sources->extras.mount_point;
 
+	/* The first guard of a path counts, so the stricter kind comes first. */
+	hide_folders(&guarding, sources->site);
+	hide_default_folders(&guarding, sources->site->home);
+	if (mount_point)
+		guard_real(&guarding, mount_point, GUARD_PRIVATE, "the view's own mount point");
 	freeze_rules(&guarding, sources);
 	if (sources->log)
 		freeze_log(&guarding, sources->log);
 	/* Inside the workspace it is the build's product, and must stay rebuildable. */
 	if (sources->program && !path_below(sources->program, sources->site->workspace))
 		guard_real(&guarding, sources->program, GUARD_FROZEN, "the hedgefs program");
-	hide_folders(&guarding, sources->site);
-	hide_default_folders(&guarding, sources->site->home);
-	if (mount_point)
-		guard_real(&guarding, mount_point, GUARD_PRIVATE, "the view's own mount point");
+	list_clear(&guarding.guarded);
 	if (guarding.result < 0)
 		return problem_set(problem, guarding.result,
 				   "cannot protect hedgefs's own files: %s",

@@ -52,19 +52,34 @@ static int find_workspace(struct site *site, const char *named, struct problem *
 	return site->start_dir ? 0 : no_memory(problem);
 }
 
-static int find_root(struct site *site, const struct backing *backing, const char *variable,
-		     const char *in_home, char **ret, struct problem *problem)
+/* Where one of hedgefs's folders is, by its XDG variable or else below the home directory. */
+struct xdg_root {
+	const char *variable, *in_home;
+};
+
+static const struct xdg_root config_root = { "XDG_CONFIG_HOME", ".config" };
+static const struct xdg_root state_root = { "XDG_STATE_HOME", ".local/state" };
+static const struct xdg_root runtime_root = { "XDG_RUNTIME_DIR", "" };
+
+/* `leaf` is "" or starts with a slash. NULL without a home directory, or without memory. */
+static char *name_in(const struct xdg_root *root, const char *leaf)
 {
-	const char *base = path_variable(variable);
+	const char *base = path_variable(root->variable);
 	const char *home = base ? NULL : named_home();
 
-	if (!base && !home)
+	if (base)
+		return text_format("%s/hedgefs%s", base, leaf);
+	return home ? text_format("%s/%s/hedgefs%s", home, root->in_home, leaf) : NULL;
+}
+
+static int find_root(struct site *site, const struct backing *backing, const struct xdg_root *root,
+		     char **ret, struct problem *problem)
+{
+	auto_free char *named = name_in(root, "");
+
+	if (!named && !named_home())
 		return problem_set(problem, -ENOENT, "there is no home directory; set HOME or %s",
-				   variable);
-
-	auto_free char *named = base ? text_format("%s/hedgefs", base)
-				     : text_format("%s/%s/hedgefs", home, in_home);
-
+				   root->variable);
 	if (!named)
 		return no_memory(problem);
 
@@ -72,7 +87,7 @@ static int find_root(struct site *site, const struct backing *backing, const cha
 
 	if (result < 0)
 		return problem_set(problem, result, "cannot reach %s: %s; set HOME or %s", named,
-				   strerror(-result), variable);
+				   strerror(-result), root->variable);
 	if (path_below(site->workspace, *ret))
 		return problem_set(problem, -EINVAL,
 				   "%s lies in hedgefs's own folder %s; choose another workspace",
@@ -96,16 +111,13 @@ static int find_roots(struct site *site, struct problem *problem)
 	int result = place_open_backing(site->workspace, 0, &backing, problem);
 
 	if (result == 0)
-		result = find_root(site, backing, "XDG_CONFIG_HOME", ".config", &site->config_root,
-				   problem);
+		result = find_root(site, backing, &config_root, &site->config_root, problem);
 	if (result == 0)
-		result = find_root(site, backing, "XDG_STATE_HOME", ".local/state",
-				   &site->state_root, problem);
+		result = find_root(site, backing, &state_root, &site->state_root, problem);
 	if (result < 0)
 		return result;
 	if (runtime_variable_is_usable())
-		return find_root(site, backing, "XDG_RUNTIME_DIR", "", &site->runtime_root,
-				 problem);
+		return find_root(site, backing, &runtime_root, &site->runtime_root, problem);
 
 	/* Not in /tmp, where another user could take the name first. */
 	site->runtime_root = path_join(site->state_root, "run");
@@ -126,8 +138,10 @@ static int name_folders(struct site *site, struct problem *problem)
 	site->state_dir = text_format("%s/workspaces/%s", site->state_root, name);
 	site->trust_record = text_format("%s/trust/%s", site->state_root, name);
 	site->runtime_dir = path_join(site->runtime_root, name);
+	site->user_file = name_in(&config_root, "/rules.ini");
 	site->rules_file = path_join(site->workspace, WORKSPACE_RULES_NAME);
-	if (!site->rules_file || !site->state_dir || !site->trust_record || !site->runtime_dir)
+	if (!site->user_file || !site->rules_file || !site->state_dir || !site->trust_record ||
+	    !site->runtime_dir)
 		return no_memory(problem);
 	return 0;
 }
@@ -223,6 +237,7 @@ void site_clear(struct site *site)
 	free(site->state_dir);
 	free(site->runtime_root);
 	free(site->runtime_dir);
+	free(site->user_file);
 	free(site->rules_file);
 	free(site->trust_record);
 	list_clear(&site->links);

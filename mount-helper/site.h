@@ -4,7 +4,7 @@
 #include "mount-helper/list.h"
 #include "policy/base/problem.h"
 
-/* Every path is real and absolute, and owned by the site. */
+/* Every path is absolute and owned by the site, and all but the two rules files are real. */
 struct site {
 	char *workspace;
 	char *start_dir;   /* the current directory if that is in the workspace, else its root */
@@ -14,7 +14,8 @@ struct site {
 	char *state_dir;   /* this workspace's folder in it: log, journal, private home */
 	char *runtime_root;
 	char *runtime_dir;  /* this workspace's folder in it: sockets, mount points */
-	char *rules_file;   /* the workspace's; it may be absent, or a link */
+	char *user_file;    /* the user's rules */
+	char *rules_file;   /* the workspace's */
 	char *trust_record; /* for that file */
 	struct list links;  /* the symlinks on the way to the three roots */
 };

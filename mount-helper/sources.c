@@ -1,10 +1,8 @@
 #include "mount-helper/sources.h"
 
-#include <errno.h>
 #include <string.h>
 
 #include "mount-helper/place.h"
-#include "policy/base/path.h"
 #include "policy/base/scope.h"
 
 static int make_absolute(struct strings named, struct list *list)
@@ -42,10 +40,9 @@ int sources_find(const struct site *site, const struct options *options,
 	sources->presets = options->presets;
 	if (extras)
 		sources->extras = *extras;
-	sources->user_file = path_join(site->config_root, "rules.ini");
 	sources->program = realpath("/proc/self/exe", NULL);
 
-	int result = sources->user_file ? find_named(options, sources) : -ENOMEM;
+	int result = find_named(options, sources);
 
 	if (result < 0)
 		return problem_set(problem, result, "cannot make the given paths absolute: %s",
@@ -55,7 +52,6 @@ int sources_find(const struct site *site, const struct options *options,
 
 void sources_clear(struct sources *sources)
 {
-	free(sources->user_file);
 	list_clear(&sources->files);
 	list_clear(&sources->read_only);
 	list_clear(&sources->writable);

@@ -9,7 +9,6 @@ struct sources {
 	const struct site *site;
 	struct strings presets;
 	struct rules_extras extras;
-	char *user_file;
 	struct list files; /* --rules */
 	struct list read_only, writable;
 	char *log;     /* NULL unless --log names it */

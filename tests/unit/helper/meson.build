@@ -1,1 +1,1 @@
-unit_tests += files()
+unit_tests += files('landlock_wall.c', 'option_parsing.c', 'rules_snapshot.c', 'settling.c')

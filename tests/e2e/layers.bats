@@ -1,0 +1,189 @@
+#!/usr/bin/env bats
+# The layers of rules, trust, and what hedgefs protects of its own.
+
+load harness
+
+# verdict [OPTION...] OP PATH
+verdict() {
+	hedgefs explain -q -C "$W" "$@" | cut -d' ' -f1
+}
+
+@test "later layers outrank earlier ones" {
+	same "$(verdict --preset secrets read .env)" deny
+	rules '[read]' 'allow = .env'
+	same "$(verdict --preset secrets read .env)" allow
+	printf '[read]\nhide = .env\n' >w/.hedgefs.ini
+	hedgefs trust -C w
+	same "$(verdict read .env)" hide
+	printf '[read]\nask = .env\n' >first.ini
+	printf '[read]\ndeny = .env\n' >second.ini
+	same "$(verdict --rules first.ini read .env)" ask
+	same "$(verdict --rules first.ini --rules second.ini read .env)" deny
+	same "$(verdict --rules second.ini --rules first.ini read .env)" ask
+}
+
+@test "--ro and --rw expose paths, named relatively or through links" {
+	ln -s o link
+	same "$(verdict read "$O/f")" hide
+	same "$(verdict --ro o read "$O/f")" allow
+	same "$(verdict --ro o write "$O/f")" deny
+	same "$(verdict --rw w/../o/ write "$O/f")" allow
+	same "$(verdict --rw link write "$O/f")" allow
+	same "$(verdict --ro o --rw o write "$O/f")" deny
+	run -0 hedgefs check -C w --ro typo
+	holds "$output" "--ro $T/typo does not exist yet"
+}
+
+@test "an untrusted file tightens, does not widen, and says so in one line" {
+	rules '[write]' 'deny = k'
+	printf '[write]\nallow = k\ndeny = p\n[external]\nwrite = %s\n' "$O" >w/.hedgefs.ini
+	same "$(verdict write k) $(verdict write p) $(verdict write "$O/f")" "deny deny hide"
+	same "$(hedgefs explain -C w read x 2>&1 >/dev/null | grep -c 'hedgefs trust')" 1
+	run -0 hedgefs trust -C w
+	holds "$output" "[external] write = $O"
+	same "$(verdict write k) $(verdict write p) $(verdict write "$O/f")" "allow deny allow"
+	same "$(hedgefs explain -C w read x 2>&1 >/dev/null)" ""
+}
+
+@test "trust ends with any edit, and covers one workspace" {
+	printf '[external]\nwrite = %s\n' "$O" >w/.hedgefs.ini
+	hedgefs trust -C w
+	mkdir other
+	cp -a w other/w
+	run -1 hedgefs explain -C other/w write "$O/f"
+	echo >>w/.hedgefs.ini
+	same "$(verdict write "$O/f")" hide
+}
+
+@test "a trust record is versioned, and a damaged or newer one is distrust" {
+	printf '[external]\nwrite = %s\n' "$O" >w/.hedgefs.ini
+	for damage in '1s/1/2/' "\$d" 'd'; do
+		hedgefs trust -C w
+		same "$(verdict write "$O/f")" allow
+		same "$(head -1 "$XDG_STATE_HOME"/hedgefs/trust/*)" "hedgefs-trust 1"
+		sed -i "$damage" "$XDG_STATE_HOME"/hedgefs/trust/*
+		same "$(verdict write "$O/f")" hide
+	done
+}
+
+@test "trust refuses a faulty or absent file, and forgets one that is gone" {
+	run -1 hedgefs trust -C w
+	holds "$output" "hedgefs init"
+	printf '[write]\ndney = k\n' >w/.hedgefs.ini
+	run -2 hedgefs trust -C w
+	holds "$output" "$W/.hedgefs.ini:2"
+	[[ ! -e $XDG_STATE_HOME/hedgefs/trust ]]
+	printf '[write]\ndeny = k\n' >w/.hedgefs.ini
+	hedgefs trust -C w
+	rm w/.hedgefs.ini
+	holds "$(hedgefs check -C w 2>&1)" "was trusted and is gone"
+	hedgefs trust -C w
+	same "$(hedgefs check -C w 2>&1 >/dev/null)" ""
+}
+
+@test "r10_a fault in any layer starts nothing, and names file and line" {
+	touch named.ini
+	mkdir -p "${RULES%/*}"
+	for file in "$RULES" "$W/.hedgefs.ini" "$T/named.ini"; do
+		printf '[write]\n\ndeny = ../x\n' >"$file"
+		run -2 hedgefs mount --rules named.ini w m
+		same "${#lines[@]}" 1
+		holds "$output" "$file:3"
+		run ! is_mounted m
+		: >"$file"
+	done
+}
+
+@test "a rules file that is a FIFO, a directory, a dangling link or huge gives a quick error" {
+	mkdir -p "${RULES%/*}"
+	for file in "$RULES" "$W/.hedgefs.ini" "$T/named.ini"; do
+		for case in 'mkfifo|not a regular file' 'mkdir|a directory' 'ln -s gone|dangling link' \
+			'truncate -s 1T|1 MiB' 'ln -s /dev/zero|not a regular file' \
+			"ln -s $file|levels of symbolic links"; do
+			touch named.ini
+			rm -rf "$file"
+			${case%|*} "$file"
+			run -2 timeout 10 hedgefs check -C w --rules named.ini
+			holds "$output" "$file: cannot read the rules"
+			holds "$output" "${case#*|}"
+			rm -rf "$file"
+		done
+	done
+	run -2 hedgefs check -C w --rules named.ini
+	holds "$output" "no such file"
+}
+
+@test "a linked configuration folder that dangles does not pass for no rules" {
+	mkdir -p "$XDG_CONFIG_HOME"
+	ln -s "$O/dotfiles" "$XDG_CONFIG_HOME/hedgefs"
+	run -2 hedgefs check -C w
+	holds "$output" "dangling link"
+	mkdir o/dotfiles
+	hedgefs check -C w
+}
+
+@test "an untrusted link does not get an outside file quoted" {
+	ln -s "$O/token" w/.hedgefs.ini
+	for content in 'hunter2 = x' '[hunter2]' '[read]\nhunter2 = x' '[ask]\ntimeout = hunter2'; do
+		printf '%b\n' "$content" >o/token
+		for command in check trust; do
+			run -2 hedgefs "$command" -C w
+			holds "$output" "untrusted link"
+			[[ $output != *hunter2* ]]
+		done
+	done
+	printf '[write]\ndeny = k\n' >o/token
+	same "$(verdict write k)" deny
+}
+
+@test "rules files, their links and the log are frozen under any rule" {
+	rules '[write]' 'allow = /' '[external]' 'write = /'
+	mkdir w/conf w/logs
+	touch w/conf/real.ini w/plain
+	ln -s conf w/via
+	mount_view --rules w/via/real.ini --log w/logs/log
+	refused denied touch m/.hedgefs.ini
+	refused denied sh -c 'echo >>m/conf/real.ini'
+	run ! rm m/via
+	run ! mv m/conf m/moved
+	run ! touch m/logs/log
+	run ! touch m/logs/log.1
+	run ! touch "m/.external$T/.hedgefs.ini"
+	same "$(cd w && echo * logs/log.* "$T"/.hedgefs.*)" "conf logs plain via logs/log.* $T/.hedgefs.*"
+	touch m/conf/other m/logs/other "m/.external$T/other"
+	rm m/plain
+}
+
+@test "the program is frozen, unless it lies in the workspace" {
+	cp "$HEDGEFS" o/hedgefs
+	cp "$HEDGEFS" w/hedgefs
+	run -1 o/hedgefs explain -C w --rw o write "$O/hedgefs"
+	run -0 o/hedgefs explain -C w --rw o write "$O/other"
+	run -0 w/hedgefs explain -C w write hedgefs
+}
+
+@test "hedgefs's own folders are hidden whatever is exposed" {
+	rules '[read]' 'allow = /' '[external]' 'write = /'
+	mkdir "$XDG_CONFIG_HOME/other"
+	mount_view
+	for dir in "$XDG_CONFIG_HOME/hedgefs" "$XDG_STATE_HOME/hedgefs" "$XDG_RUNTIME_DIR/hedgefs" "$M"; do
+		[[ -d $dir ]]
+		refused 'No such file' ls "m/.external$dir"
+	done
+	same "$(ls "m/.external$XDG_CONFIG_HOME")" other
+}
+
+@test "the default folders stay hidden when XDG points elsewhere" {
+	export XDG_CONFIG_HOME=$O/config XDG_STATE_HOME=$O/state
+	same "$(verdict --rw home write "$HOME/.config/hedgefs/rules.ini")" hide
+	same "$(verdict --rw home write "$HOME/.local/state/hedgefs/trust/x")" hide
+	same "$(verdict --rw home write "$HOME/.config/other")" allow
+}
+
+@test "a link on the way to the user's rules is frozen, and its target's neighbours are not" {
+	mkdir o/config
+	ln -s "$O/config" "$XDG_CONFIG_HOME"
+	same "$(verdict --rw "$T" unlink "$XDG_CONFIG_HOME")" deny
+	same "$(verdict --rw "$T" write "$O/config/hedgefs/rules.ini")" hide
+	same "$(verdict --rw "$T" write "$O/config/other")" allow
+}

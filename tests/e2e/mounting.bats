@@ -1,0 +1,248 @@
+#!/usr/bin/env bats
+# mount and unmount, and the life of the daemon.
+
+load harness
+
+is_listed() {
+	grep -q " $M fuse.hedgefs " /proc/self/mounts
+}
+
+is_unlisted() {
+	! is_listed
+}
+
+# in_namespace SCRIPT: changes to the mounts stay there. The script's user is root.
+in_namespace() {
+	if ((EUID == 0)); then unshare -m sh -ec "$1"; else unshare -rm sh -ec "$1"; fi
+}
+
+# Fails unless the launcher of mount_view ends with this code.
+launcher_ends_with() {
+	local code=0
+	wait_until has_ended "$LAUNCHER_PID"
+	wait "$LAUNCHER_PID" || code=$?
+	LAUNCHER_PID=
+	same "$code" "$1"
+}
+
+@test "mount returns once the view is usable, and holds no pipe open" {
+	echo hello >w/f
+	same "$(hedgefs mount w m 2>&1 5>&1)" ""
+	same "$(<m/f)" hello
+	run -0 findmnt -nro SOURCE,FSTYPE,OPTIONS m
+	holds "$output" "$W fuse.hedgefs rw,nosuid,nodev"
+	[[ $output != *allow_other* ]]
+	hedgefs unmount m/
+	is_unlisted
+}
+
+@test "a mount in the background keeps its messages in the state folder" {
+	touch named.ini
+	hedgefs mount --rules named.ini -C w m
+	echo nonsense >named.ini
+	wait_until grep -q "old rules stay in force: $T/named.ini:1" \
+		"$XDG_STATE_HOME"/hedgefs/workspaces/*/messages
+	hedgefs unmount m
+}
+
+@test "odd characters in the workspace and the mount point are only names" {
+	odd=$'a,allow_other \\\n"b'
+	mkdir "w/$odd" "o/$odd"
+	touch "w/$odd/f"
+	hedgefs mount "w/$odd" "o/$odd"
+	same "$(ls "o/$odd")" f
+	hedgefs unmount "o/$odd"
+	same "$(ls "o/$odd")" ""
+}
+
+@test "f12_an unfit mount point gets one line with the remedy" {
+	mkdir w/inside
+	touch file o/f
+	ln -s w/inside link
+	mount_view
+	for case in "absent|name an existing directory" "file|name an empty directory" \
+		"o|would cover its files" "$T|would cover its files" "w|inside the workspace" \
+		"w/inside|inside the workspace" "link|inside the workspace" "m|'hedgefs unmount' clears it"; do
+		run -1 hedgefs mount w "${case%|*}"
+		same "${#lines[@]}" 1
+		holds "$output" "${case#*|}"
+	done
+}
+
+@test "no /dev/fuse gets one line with the remedy" {
+	run -1 in_namespace 'mount -t tmpfs none /dev; hedgefs mount -f w m'
+	same "${#lines[@]}" 1
+	holds "$output" "modprobe fuse"
+}
+
+@test "no fusermount3 gets one line with the remedy" {
+	# shellcheck disable=SC2016 # the inner shell expands it
+	run -1 in_namespace 'mount -t tmpfs none o; : >o/empty
+		mount --bind o/empty "$(command -v fusermount3)"
+		setpriv --bounding-set -sys_admin hedgefs mount -f w m'
+	same "${#lines[@]}" 1
+	holds "$output" "install the fuse3 package"
+}
+
+@test "a failure in the daemon's start reaches the user as one line, and leaves no mount" {
+	for flag in -f -q; do
+		run -1 strace -f -qq -o /dev/null -e inject=landlock_restrict_self:error=EPERM \
+			env ASAN_OPTIONS=detect_leaks=0 hedgefs mount "$flag" w m
+		same "${#lines[@]}" 1
+		holds "$output" "cannot confine the daemon"
+		is_unlisted
+	done
+}
+
+@test "unmount refuses what is not a view" {
+	run -1 hedgefs unmount m
+	holds "$output" "not a hedgefs mount"
+	run -1 hedgefs unmount absent
+	in_namespace 'mount -t tmpfs none m; touch m/f; if hedgefs unmount m; then exit 1; fi; test -e m/f'
+}
+
+@test "unmount leaves a busy view working, and names the remedy" {
+	echo hello >w/f
+	mount_view
+	exec {held}<m/f
+	run -1 hedgefs unmount m
+	same "${#lines[@]}" 1
+	holds "$output" "is in use"
+	same "$(cat <&"$held")" hello
+	exec {held}<&-
+}
+
+@test "unmount returns only once the daemon has finished" {
+	mount_view
+	daemon=$(daemon_pid)
+	kill -STOP "$daemon"
+	hedgefs unmount m &
+	unmount=$!
+	wait_until is_unlisted
+	wait_until grep -qs poll "/proc/$unmount/wchan"
+	kill -CONT "$daemon"
+	wait "$unmount"
+	has_ended "$LAUNCHER_PID"
+	launcher_ends_with 0
+}
+
+@test "unmount ends the daemon though another namespace holds a copy of the view" {
+	mount_view
+	mkfifo hold
+	in_namespace 'touch entered; cat hold' &
+	wait_until test -e entered
+	timeout 15 hedgefs unmount m
+	launcher_ends_with 0
+	: >hold
+	wait $!
+}
+
+@test "unmount clears a dead view, even a busy one" {
+	touch w/f
+	mount_view
+	exec {held}<m/f
+	# shellcheck disable=SC2046 # one word each
+	set -- $(pgrep -P "$LAUNCHER_PID") "$LAUNCHER_PID"
+	kill -STOP "$@"
+	kill -KILL "$@"
+	for pid; do wait_until has_ended "$pid"; done
+	launcher_ends_with 137
+	run -1 hedgefs mount w m
+	holds "$output" "'hedgefs unmount' clears it"
+	hedgefs unmount m/
+	exec {held}<&-
+	is_unlisted
+}
+
+@test "SIGTERM to the launcher or the daemon, or a plain unmount, ends both cleanly" {
+	for how in launcher daemon fusermount3; do
+		mount_view
+		daemon=$(daemon_pid)
+		case $how in
+		launcher) kill "$LAUNCHER_PID" ;;
+		daemon) kill "$daemon" ;;
+		*) fusermount3 -uz m && kill "$LAUNCHER_PID" 2>/dev/null || true ;;
+		esac
+		launcher_ends_with 0
+		wait_until has_ended "$daemon"
+		is_unlisted
+	done
+}
+
+@test "when the daemon is killed, the launcher unmounts and says so" {
+	mount_view
+	kill -KILL "$(daemon_pid)"
+	launcher_ends_with 1
+	is_unlisted
+	holds "$(<mount.out)" "the daemon was killed"
+}
+
+@test "when the launcher is killed, nothing stays" {
+	mount_view
+	children=$(pgrep -P "$LAUNCHER_PID")
+	kill -KILL "$LAUNCHER_PID"
+	launcher_ends_with 137
+	wait_until is_unlisted
+	for pid in $children; do wait_until has_ended "$pid"; done
+}
+
+@test "the daemon ignores the terminal, and serves while the launcher is stopped" {
+	mount_view
+	for signal in INT QUIT HUP TSTP TTIN TTOU; do kill "-$signal" "$(daemon_pid)"; done
+	kill -STOP "$LAUNCHER_PID"
+	timeout 15 touch m/f
+	kill -CONT "$LAUNCHER_PID"
+	[[ -e w/f ]]
+}
+
+@test "the daemon alone holds /dev/fuse, inherits nothing else, and raises its descriptor limit" {
+	ulimit -Sn 200
+	mount_view 7>"$T/inherited"
+	same "$(find "/proc/$LAUNCHER_PID/fd" -lname /dev/fuse)" ""
+	same "$(find "/proc/$(daemon_pid)/fd" -lname "$T/inherited")" ""
+	same "$(awk '/open files/ { print $4 }' "/proc/$(daemon_pid)/limits")" "$(ulimit -Hn)"
+}
+
+@test "mount.fuse3 mounts a view with the options of an fstab line" {
+	printf '[read]\nhide = h\n' >named.ini
+	touch w/h w/p o/f
+	/sbin/mount.fuse3 "$W" "$M" -t fuse.hedgefs -o "rw,noauto,x-a.b=c,rules=$T/named.ini,read=$O,no_undo"
+	same "$(ls m) $(ls "m/.external$O")" "p f"
+	holds "$(findmnt -nro OPTIONS m)" "nosuid,nodev"
+	hedgefs unmount m
+	/sbin/mount.fuse3 "$W" "$M" -t fuse.hedgefs -o ro,noexec
+	refused 'Read-only' touch m/p
+	holds "$(findmnt -nro OPTIONS m)" noexec
+	hedgefs unmount m
+	run -2 /sbin/mount.fuse3 "$W" "$M" -t fuse.hedgefs -o rule=x
+	holds "$output" "mount option 'rule'"
+}
+
+@test "--allow-other lets others in by file modes for root, and needs user_allow_other otherwise" {
+	if ((EUID != 0)); then
+		run hedgefs mount --allow-other w m
+		if grep -q '^user_allow_other' /etc/fuse.conf; then
+			holds "$(findmnt -nro OPTIONS m)" default_permissions
+			hedgefs unmount m
+		else
+			same "$status ${#lines[@]}" "1 1"
+			holds "$output" "'user_allow_other' in /etc/fuse.conf"
+		fi
+		return
+	fi
+	other=(setpriv --reuid nobody --regid nogroup --clear-groups)
+	echo public >w/public
+	install -m 600 w/public w/private
+	mkdir -m 777 w/open
+	mount_view
+	refused 'Permission denied' "${other[@]}" cat m/public
+	unmount_view
+	mount_view --allow-other
+	same "$("${other[@]}" cat m/public)" public
+	refused 'Permission denied' "${other[@]}" cat m/private
+	refused 'Permission denied' "${other[@]}" touch m/new
+	refused 'not permitted' "${other[@]}" chmod 666 m/public
+	"${other[@]}" sh -ec 'umask 027; echo >m/open/f; mkdir m/open/d; ln -s f m/open/l'
+	same "$(stat -c '%U:%G %a' w/open/{f,d,l} | xargs)" \
+		"nobody:nogroup 640 nobody:nogroup 750 nobody:nogroup 777"
+}

@@ -9,9 +9,12 @@ extern const struct command command_check;
 extern const struct command command_explain;
 extern const struct command command_import;
 extern const struct command command_init;
+extern const struct command command_log;
 extern const struct command command_mount;
+extern const struct command command_replay;
 extern const struct command command_trust;
 extern const struct command command_unmount;
+extern const struct command command_watch;
 
 /* clang-format off */
 static const struct command *const commands[] = {
@@ -21,6 +24,9 @@ static const struct command *const commands[] = {
 	&command_check,
 	&command_init,
 	&command_trust,
+	&command_watch,
+	&command_log,
+	&command_replay,
 	&command_import,
 };
 /* clang-format on */

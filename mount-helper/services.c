@@ -1,10 +1,11 @@
 #include "mount-helper/services.h"
 
+#include "mount-helper/observe/observer.h"
+
 int services_open(struct services *services, const struct daemon_plan *plan,
 		  struct problem *problem)
 {
-	(void)services, (void)plan, (void)problem;
-	return 0;
+	return observer_open(services, plan, problem);
 }
 
 int services_grant(const struct services *services, const struct daemon_plan *plan,
@@ -23,5 +24,5 @@ int services_start(struct services *services, const struct daemon_plan *plan, st
 
 void services_close(struct services *services, const struct daemon_plan *plan)
 {
-	(void)services, (void)plan;
+	observer_close(services, plan);
 }

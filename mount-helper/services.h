@@ -11,6 +11,7 @@
 struct services {
 	struct ask *ask;
 	struct audit *audit;
+	struct tally *tally; /* for the summary of a run */
 	struct journal *journal;
 };
 

@@ -10,7 +10,7 @@
 
 #include "fs/ask/acts.h"
 #include "fs/ask/wire.h"
-#include "fs/audit/background.h"
+#include "fs/audit/deadline.h"
 #include "fs/caller.h"
 #include "fs/fd.h"
 #include "policy/base/scope.h"
@@ -156,7 +156,7 @@ static void dispatch(struct waiter *waiter)
 		pthread_t thread;
 
 		next = waiter->next;
-		if (background_start(&thread, run_done, waiter) == 0)
+		if (start_deaf_thread(&thread, run_done, waiter) == 0)
 			pthread_detach(thread);
 		else
 			run_done(waiter);
@@ -204,7 +204,7 @@ static int reach_listener(struct ask *ask)
 	if (ask->wake_fd < 0) {
 		auto_fd int wake_fd = fd_result(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC));
 		int result =
-			wake_fd < 0 ? wake_fd : background_start(&ask->thread, run_client, ask);
+			wake_fd < 0 ? wake_fd : start_deaf_thread(&ask->thread, run_client, ask);
 
 		if (result < 0)
 			return result;

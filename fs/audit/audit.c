@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "fs/audit/background.h"
+#include "fs/audit/deadline.h"
 #include "fs/audit/fold.h"
 #include "fs/audit/keeper.h"
 #include "fs/audit/tally.h"
@@ -147,7 +147,7 @@ static void schedule(struct audit *audit)
 	if (deadline >= audit->wakes_at)
 		return;
 	if (!audit->has_writer)
-		audit->has_writer = background_start(&audit->writer, run_writer, audit) == 0;
+		audit->has_writer = start_deaf_thread(&audit->writer, run_writer, audit) == 0;
 	if (audit->has_writer) {
 		audit->wakes_at = deadline;
 		pthread_cond_signal(&audit->wake);

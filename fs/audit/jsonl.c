@@ -8,6 +8,7 @@
 #include "policy/base/text.h"
 
 #define HEX_SUFFIX "_hex"
+#define REPLACEMENT "\xef\xbf\xbd"
 
 static const char hex_digits[] = "0123456789abcdef";
 
@@ -39,7 +40,7 @@ static char *with_replacements(const char *raw)
 
 		out = mempcpy(out, raw, valid);
 		raw += valid;
-		out = stpcpy(out, *raw ? "\xef\xbf\xbd" : "");
+		out = stpcpy(out, *raw ? REPLACEMENT : "");
 		if (!*raw)
 			break;
 	}
@@ -90,15 +91,17 @@ bool jsonl_add_flag(struct json_object *object, const char *key, bool flag)
 /* Copies the character at *text, which is DEL or above: json-c leaves all of those as they are. */
 static char *put_inert(char *out, const char **text)
 {
-	uint32_t point = 0xfffd;
+	uint32_t point = 0;
 	size_t length = text_decode(*text, &point);
 	char character[5] = "";
 
 	memcpy(character, *text, length);
 	*text += length ? length : 1;
+	if (length == 0)
+		return stpcpy(out, REPLACEMENT);
 
 	auto_free char *escaped = text_escape(character);
-	bool harmless = length > 0 && escaped && strcmp(escaped, character) == 0;
+	bool harmless = escaped && strcmp(escaped, character) == 0;
 
 	if (harmless || point > 0xffff)
 		return stpcpy(out, character);

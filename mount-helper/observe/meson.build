@@ -1,1 +1,16 @@
-helper_sources += files()
+helper_sources += files(
+  'desk.c',
+  'history.c',
+  'lines.c',
+  'log.c',
+  'observer.c',
+  'panel.c',
+  'reader.c',
+  'replay.c',
+  'show.c',
+  'summary.c',
+  'tail.c',
+  'watch.c',
+  'watch_person.c',
+  'watch_program.c',
+)

@@ -35,7 +35,7 @@ static inline int deadline_timeout(int64_t deadline)
 }
 
 /* Starts a thread that takes no signals, which belong to whoever runs the process. */
-static inline int background_start(pthread_t *thread, void *(*run)(void *), void *argument)
+static inline int start_deaf_thread(pthread_t *thread, void *(*run)(void *), void *argument)
 {
 	sigset_t all, before;
 

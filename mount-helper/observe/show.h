@@ -1,0 +1,31 @@
+/* Events as a person reads them. Every result is inert on a terminal. */
+#pragma once
+
+#include <stdio.h>
+
+#include "fs/audit/record.h"
+
+/* Escape sequences, or empty strings where there is to be no colour. */
+struct palette {
+	const char *bold, *dim, *red, *green, *yellow, *plain;
+};
+
+/* Colour is for a terminal, unless NO_COLOR is set or TERM is dumb. */
+const struct palette *show_palette(FILE *stream);
+
+/* Relative to the workspace if it lies within. The result points into `path`, or is ".". */
+const char *show_short(const char *path, const char *workspace);
+
+/* Prints text_escape() of the text. */
+void show_text(FILE *stream, const char *raw);
+
+struct show {
+	FILE *stream;
+	const struct palette *palette;
+	const char *workspace;
+	bool with_date;
+};
+
+/* One line. `word` and `colour` tell the outcome; NULL for those that the record implies. */
+void show_record(const struct show *show, const struct record *record, const char *word,
+		 const char *colour);

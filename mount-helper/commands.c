@@ -6,24 +6,28 @@
 #include "policy/base/scope.h"
 
 extern const struct command command_check;
+extern const struct command command_doctor;
 extern const struct command command_explain;
 extern const struct command command_import;
 extern const struct command command_init;
 extern const struct command command_log;
 extern const struct command command_mount;
 extern const struct command command_replay;
+extern const struct command command_run;
 extern const struct command command_trust;
 extern const struct command command_unmount;
 extern const struct command command_watch;
 
 /* clang-format off */
 static const struct command *const commands[] = {
+	&command_run,
 	&command_mount,
 	&command_unmount,
 	&command_explain,
 	&command_check,
 	&command_init,
 	&command_trust,
+	&command_doctor,
 	&command_watch,
 	&command_log,
 	&command_replay,

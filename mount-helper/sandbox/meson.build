@@ -1,1 +1,40 @@
-helper_sources += files()
+# Process 1 of the sandbox travels inside hedgefs as an array of bytes. It runs where only the C
+# library is sure to be, so it is never instrumented.
+plain = cc.get_supported_arguments('-fno-sanitize=all')
+sandbox_init = executable(
+  'hedgefs-init',
+  files('init/tether.c', 'init/init.c', 'init/start.c'),
+  include_directories: top,
+  c_args: plain,
+  link_args: plain + ['-s'],
+  override_options: ['b_sanitize=none', 'b_coverage=false'],
+)
+helper_sources += custom_target(
+  'init_image',
+  input: sandbox_init,
+  output: 'init_image.inc',
+  command: [find_program('init/bytes.sh'), '@INPUT@'],
+  capture: true,
+)
+
+helper_sources += files(
+  'bubblewrap.c',
+  'child.c',
+  'doctor.c',
+  'environment.c',
+  'filter.c',
+  'graft.c',
+  'home.c',
+  'identity.c',
+  'init/tether.c',
+  'memfile.c',
+  'own.c',
+  'places.c',
+  'reach.c',
+  'remedy.c',
+  'run.c',
+  'stdio/relay.c',
+  'stdio/streams.c',
+  'stdio/terminal.c',
+  'supervise.c',
+)

@@ -1,0 +1,154 @@
+#include "mount-helper/sandbox/environment.h"
+
+#include <errno.h>
+#include <fnmatch.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "policy/base/path.h"
+#include "policy/base/scope.h"
+#include "policy/base/text.h"
+
+struct scene {
+	struct policy *policy;
+	const struct places *places;
+	struct words *words;
+};
+
+/* They name the host's services or its terminal, or are set anew. */
+static const char *const never_kept[] = {
+	"HOME",
+	"PWD",
+	"OLDPWD",
+	"SSH_AUTH_SOCK",
+	"SSH_AGENT_PID",
+	"SSH_TTY",
+	"GPG_TTY",
+	"DISPLAY",
+	"XAUTHORITY",
+	"GPG_AGENT_INFO",
+	"WAYLAND_DISPLAY",
+	"DBUS_*_BUS_ADDRESS",
+	"TMUX",
+	"STY",
+	"TMUX_PANE",
+	"NOTIFY_SOCKET",
+	"SESSION_MANAGER",
+	"XDG_RUNTIME_DIR",
+};
+
+/* Tools write where these point. Without them they turn to the private home. */
+static const char *const written_to[] = {
+	"XDG_CACHE_HOME", "XDG_CONFIG_HOME",  "XDG_DATA_HOME",    "XDG_STATE_HOME",
+	"CARGO_HOME",     "GOCACHE",          "GOMODCACHE",       "PIP_CACHE_DIR",
+	"UV_CACHE_DIR",   "npm_config_cache", "NPM_CONFIG_CACHE", "GRADLE_USER_HOME",
+	"CCACHE_DIR",
+};
+
+/* These must name something that exists, which nothing in a new /tmp or home does. */
+static const char *const scratch_names[] = { "TMPDIR", "TMP", "TEMP" };
+static const char *const read_from[] = { "GIT_CONFIG_GLOBAL", "GIT_ASKPASS", "SSH_ASKPASS" };
+
+static bool matches(const char *name, const char *const *patterns, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (fnmatch(patterns[i], name, 0) == 0)
+			return true;
+	return false;
+}
+
+static bool names_socket(const char *value)
+{
+	struct stat st;
+
+	if (strncmp(value, "unix:", strlen("unix:")) == 0)
+		return true;
+	return value[0] == '/' && stat(value, &st) == 0 && S_ISSOCK(st.st_mode);
+}
+
+static bool is_writable(const struct scene *scene, const char *path)
+{
+	const struct place *place = places_find(scene->places, path);
+
+	if (place && place->kind == PLACE_FENCED)
+		return rules_let_change(scene->policy, path);
+	return place && (place->kind == PLACE_HOME || place->kind == PLACE_SCRATCH);
+}
+
+static bool leads_somewhere(const struct scene *scene, const char *name, const char *value)
+{
+	bool written = matches(name, written_to, LENGTH(written_to));
+	bool scratch = matches(name, scratch_names, LENGTH(scratch_names));
+
+	if (value[0] != '/' || !(written || scratch || matches(name, read_from, LENGTH(read_from))))
+		return true;
+
+	auto_free char *real = realpath(value, NULL);
+	const char *path = real ? real : value;
+	const struct place *place = places_find(scene->places, path);
+
+	if (!place || ((written || scratch) && !is_writable(scene, path)))
+		return false;
+	return written || strcmp(place->path, path) == 0 ||
+	       (place->kind != PLACE_HOME && place->kind != PLACE_SCRATCH);
+}
+
+static bool is_kept(const struct scene *scene, const char *name, const char *value)
+{
+	struct strings unset = policy_settings(scene->policy)->unset;
+
+	return !matches(name, never_kept, LENGTH(never_kept)) &&
+	       !matches(name, unset.items, unset.count) && !names_socket(value) &&
+	       leads_somewhere(scene, name, value);
+}
+
+static void set(const struct scene *scene, const char *name, const char *value)
+{
+	auto_free char *entry = text_format("%s=%s", name, value);
+
+	if (entry)
+		words_add(scene->words, entry);
+	else
+		scene->words->error = -ENOMEM;
+}
+
+static void set_unless_kept(const struct scene *scene, const char *name, const char *value)
+{
+	const char *given = getenv(name);
+
+	if (!given || !is_kept(scene, name, given))
+		set(scene, name, value);
+}
+
+/* An exposure has taken the place of /tmp or the home, and nothing can be written there. */
+static void point_to_spares(const struct scene *scene)
+{
+	if (!is_writable(scene, "/tmp"))
+		set_unless_kept(scene, "TMPDIR", SANDBOX_SPARE_TMP);
+	if (strcmp(scene->places->home, scene->places->private_home) != 0 &&
+	    !is_writable(scene, scene->places->home)) {
+		set_unless_kept(scene, "XDG_CACHE_HOME", SANDBOX_SPARE_HOME "/.cache");
+		set_unless_kept(scene, "CARGO_HOME", SANDBOX_SPARE_HOME "/.cargo");
+		set_unless_kept(scene, "npm_config_cache", SANDBOX_SPARE_HOME "/.npm");
+	}
+}
+
+void environment_write(const struct site *site, struct policy *policy, const struct places *places,
+		       struct words *words)
+{
+	const struct scene scene = { policy, places, words };
+
+	for (char **entry = environ; *entry; entry++) {
+		const char *equals = strchrnul(*entry, '=');
+		auto_free char *name = strndup(*entry, (size_t)(equals - *entry));
+
+		if (!name)
+			words->error = -ENOMEM;
+		else if (*equals && is_kept(&scene, name, equals + 1))
+			words_add(words, *entry);
+	}
+	set(&scene, "HOME", places->home);
+	set(&scene, "PWD", site->start_dir);
+	point_to_spares(&scene);
+}

@@ -1,0 +1,127 @@
+#include "mount-helper/sandbox/init/start.h"
+
+#include <linux/filter.h>
+#include <linux/landlock.h>
+#include <linux/seccomp.h>
+#include <signal.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "fs/fd.h"
+#include "mount-helper/command.h"
+#include "policy/base/scope.h"
+
+static void *map_whole(int fd, size_t *ret_size)
+{
+	struct stat st;
+
+	if (fstat(fd, &st) < 0)
+		return NULL;
+	*ret_size = (size_t)st.st_size;
+
+	void *bytes = mmap(NULL, *ret_size, PROT_READ | PROT_WRITE, MAP_PRIVATE, fd, 0);
+
+	return bytes == MAP_FAILED ? NULL : bytes;
+}
+
+/* The directory, the arguments, NULL, the environment, NULL. */
+static char **read_words(int fd, size_t argument_count)
+{
+	size_t size = 0, count = 0;
+	char *text = map_whole(fd, &size);
+
+	if (!text)
+		return NULL;
+	for (size_t i = 0; i < size; i++)
+		count += text[i] == '\0';
+
+	char **words = calloc(count + 2, sizeof(*words));
+
+	for (size_t i = 0; words && i < count; i++, text += strlen(text) + 1)
+		words[i + (i > argument_count)] = text;
+	return words;
+}
+
+/* A group of its own, under a parent in the same session, is what lets Ctrl-Z stop it. */
+static int take_stdio(const struct note *start)
+{
+	if (setpgid(0, 0) < 0)
+		return -errno;
+	if (start->fd_count > START_TERMINAL && tcsetpgrp(start->fds[START_TERMINAL], getpid()) < 0)
+		return -errno;
+	for (int fd = START_STDIN; fd <= START_STDERR; fd++)
+		if (dup2(start->fds[fd], fd) < 0)
+			return -errno;
+	return 0;
+}
+
+/* Abstract sockets belong to the network namespace, which --net shares with the host. */
+static int scope_sockets(void)
+{
+	/* Spelt out, since headers before Linux 6.12 lack the last field. */
+	const struct {
+		uint64_t files, network, scoped;
+	} ruleset = { .scoped = 1 /* LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET */ };
+
+	if (syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION) <
+	    SCOPE_ABI)
+		return 0;
+
+	auto_fd int fd =
+		fd_result(syscall(SYS_landlock_create_ruleset, &ruleset, sizeof(ruleset), 0));
+
+	return fd < 0 ? fd : fd_result(syscall(SYS_landlock_restrict_self, fd, 0));
+}
+
+static int load_filter(int fd)
+{
+	size_t size = 0;
+	struct sock_fprog program = { .filter = map_whole(fd, &size) };
+
+	if (!program.filter)
+		return -errno;
+	program.len = (unsigned short)(size / sizeof(*program.filter));
+	return fd_result(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program));
+}
+
+static int confine(const struct note *start)
+{
+	sigset_t none;
+	int result = take_stdio(start);
+
+	if (result == 0)
+		result = scope_sockets();
+	if (result == 0)
+		result = load_filter(start->fds[START_FILTER]);
+	sigemptyset(&none);
+	return result < 0 ? result : fd_result(sigprocmask(SIG_SETMASK, &none, NULL));
+}
+
+static _Noreturn void give_up(enum note_kind kind, int error, enum exit_code code)
+{
+	(void)tether_tell(TETHER_FD, kind, error);
+	_exit((int)code);
+}
+
+void start_command(const struct note *start)
+{
+	size_t argument_count = (size_t)start->value;
+	char **words = read_words(start->fds[START_WORDS], argument_count);
+
+	if (!words)
+		give_up(NOTE_NOT_CONFINED, errno, EXIT_RUN_FAILED);
+
+	int result = confine(start);
+
+	if (result < 0)
+		give_up(NOTE_NOT_CONFINED, -result, EXIT_RUN_FAILED);
+	if (chdir(words[0]) < 0)
+		give_up(NOTE_NO_DIRECTORY, errno, EXIT_RUN_FAILED);
+	environ = words + 1 + argument_count + 1;
+	execvp(words[1], words + 1);
+	give_up(NOTE_NOT_EXECUTED, errno, errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE);
+}

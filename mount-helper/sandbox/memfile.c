@@ -1,0 +1,45 @@
+#include "mount-helper/sandbox/memfile.h"
+
+#include <argz.h>
+#include <sys/mman.h>
+
+#include "fs/fd.h"
+#include "policy/base/scope.h"
+
+int memfile_new(void)
+{
+	return fd_result(memfd_create("hedgefs", MFD_CLOEXEC | MFD_ALLOW_SEALING));
+}
+
+int memfile_of(const void *bytes, size_t size)
+{
+	auto_fd int fd = memfile_new();
+
+	if (fd < 0)
+		return fd;
+
+	ssize_t written = pwrite(fd, bytes, size, 0);
+
+	if (written != (ssize_t)size)
+		return written < 0 ? -errno : -EFBIG;
+	return take_fd(&fd);
+}
+
+void words_add(struct words *words, const char *word)
+{
+	if (words->error == 0)
+		words->error = -argz_add(&words->text, &words->size, word);
+}
+
+void words_add_all(struct words *words, const char *const *list)
+{
+	for (; *list; list++)
+		words_add(words, *list);
+}
+
+int words_finish(struct words *words)
+{
+	auto_free char *text = take_ptr(&words->text);
+
+	return words->error < 0 ? words->error : memfile_of(text, words->size);
+}

@@ -1,0 +1,106 @@
+#include "mount-helper/sandbox/own.h"
+
+#include <linux/openat2.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#include "fs/fd.h"
+#include "mount-helper/sandbox/graft.h"
+#include "mount-helper/sandbox/home.h"
+#include "mount-helper/sandbox/init/tether.h"
+#include "policy/base/path.h"
+#include "policy/base/scope.h"
+
+int own_open(struct own *own, const struct places *places, const char *home_dir)
+{
+	int ends[2] = { -1, -1 };
+	int result = fd_result(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends));
+
+	*own = (struct own){ places, { home_open(home_dir), ends[0] }, ends[1] };
+	return own->fds[OWN_HOME] < 0 ? own->fds[OWN_HOME] : result;
+}
+
+void own_clear(struct own *own)
+{
+	if (!take_ptr(&own->places))
+		return;
+	fd_close_scope(&own->fds[OWN_HOME]);
+	fd_close_scope(&own->fds[OWN_MAILBOX]);
+	fd_close_scope(&own->sender);
+}
+
+static void close_all(const struct note *note)
+{
+	for (size_t i = 0; i < note->fd_count; i++)
+		fd_close_scope(&note->fds[i]);
+}
+
+int own_publish(const struct own *own, int root)
+{
+	struct note note = { .kind = NOTE_READY };
+
+	for (size_t i = 0; i < own->places->count; i++)
+		if (own->places->items[i].kind == PLACE_SCRATCH)
+			note.fds[note.fd_count++] = pin_below(root, own->places->items[i].path, 0);
+
+	int result = tether_send(own->sender, &note);
+
+	close_all(&note);
+	return result;
+}
+
+/*
+ * It stops at a mount, which may be the daemon's own, and at a link. That link is the sandbox's,
+ * and the kernel will follow it there, where it reaches nothing that the command cannot name.
+ */
+static bool exists_below(int dir, const char *path)
+{
+	auto_fd int fd = pin_below(dir, path, RESOLVE_NO_XDEV);
+
+	return fd >= 0 || fd == -ELOOP;
+}
+
+/* A peek leaves the note for the next caller, so the daemon's threads share no state. */
+static bool exists_in_scratch(const struct own *own, const struct place *place, const char *path)
+{
+	struct note note;
+	size_t index = 0;
+
+	for (const struct place *before = own->places->items; before < place; before++)
+		index += before->kind == PLACE_SCRATCH;
+	if (tether_receive(own->fds[OWN_MAILBOX], MSG_PEEK | MSG_DONTWAIT, &note) < 0)
+		return false;
+
+	bool exists = index < note.fd_count && exists_below(note.fds[index], path);
+
+	close_all(&note);
+	return exists;
+}
+
+static bool is_standard(const char *path)
+{
+	static const char *const standard[] = {
+		"/dev/null",    "/dev/zero",         "/dev/full",       "/dev/random",
+		"/dev/urandom", "/dev/tty",          "/dev/stdin",      "/dev/stdout",
+		"/dev/stderr",  "/proc/self/fd/0",   "/proc/self/fd/1", "/proc/self/fd/2",
+		"/proc/mounts", "/proc/self/mounts",
+	};
+
+	for (size_t i = 0; i < LENGTH(standard); i++)
+		if (strcmp(path, standard[i]) == 0)
+			return true;
+	return false;
+}
+
+bool own_has(void *context, const char *path)
+{
+	const struct own *own = context;
+	const struct place *place = places_find(own->places, path);
+	const char *in_home = path_below(path, own->places->private_home);
+
+	if (in_home && place && (place->kind == PLACE_HOME || place->kind == PLACE_DEV))
+		return exists_below(own->fds[OWN_HOME], in_home);
+	if (place && place->kind == PLACE_SCRATCH)
+		return exists_in_scratch(own, place, path_below(path, place->path));
+	return is_standard(path);
+}

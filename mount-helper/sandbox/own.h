@@ -1,0 +1,26 @@
+/* Tells the daemon which paths mean something of the sandbox's own, so that links to them work. */
+#pragma once
+
+#include "mount-helper/sandbox/places.h"
+
+enum own_fd {
+	OWN_HOME,
+	OWN_MAILBOX, /* where the scratch folders arrive, once the sandbox has them */
+	OWN_FD_COUNT,
+};
+
+struct own {
+	const struct places *places;
+	int fds[OWN_FD_COUNT]; /* for the daemon to keep */
+	int sender;
+};
+
+/* `home_dir` is the private home on the host. Clear `own` even after a failure. */
+int own_open(struct own *own, const struct places *places, const char *home_dir);
+void own_clear(struct own *own);
+
+/* Hands the daemon the scratch folders below the sandbox's root. */
+int own_publish(const struct own *own, int root);
+
+/* The daemon's `sandbox_has`; the context is a struct own. Any thread may call it. */
+bool own_has(void *context, const char *path);

@@ -1,0 +1,287 @@
+#include "mount-helper/sandbox/places.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "mount-helper/say.h"
+#include "policy/base/path.h"
+#include "policy/base/scope.h"
+#include "policy/cursor.h"
+
+/* Thread pools and allocators read the number of processors and nodes here. */
+#define TOPOLOGY "/sys/devices/system"
+
+/* The workspace, the home and a link to it, /proc, /dev, the topology and two scratch folders. */
+#define FIXED_PLACES 8
+
+struct planner {
+	const struct site *site;
+	struct policy *policy;
+	const struct system_paths *system;
+	struct places places;
+	int error;
+};
+
+void places_system(struct system_paths *ret)
+{
+	static const char *const known[] = {
+		"/bin",
+		"/sbin",
+		"/lib",
+		"/lib32",
+		"/lib64",
+		"/libx32",
+		"/etc",
+		"/opt",
+		"/nix/store",
+		"/gnu/store",
+		"/run/current-system",
+		"/var/lib/ca-certificates",
+	};
+	struct stat st;
+
+	_Static_assert(LENGTH(known) < LENGTH(ret->items), "room for each, and for the resolver");
+	*ret = (struct system_paths){ .resolver = realpath("/etc/resolv.conf", NULL) };
+	for (size_t i = 0; i < LENGTH(known); i++)
+		if (lstat(known[i], &st) == 0)
+			ret->items[ret->count++] = known[i];
+	if (ret->resolver && !path_below(ret->resolver, "/etc"))
+		ret->items[ret->count++] = ret->resolver;
+}
+
+void system_paths_clear(struct system_paths *system)
+{
+	free(take_ptr(&system->resolver));
+}
+
+bool rules_let_change(struct policy *policy, const char *path)
+{
+	auto_cursor struct cursor *cursor = cursor_at(policy, path);
+
+	return !cursor || cursor_decide(cursor, OP_MODIFY).verdict <= VERDICT_ASK;
+}
+
+static bool is_hidden(struct policy *policy, const char *path)
+{
+	auto_cursor struct cursor *cursor = cursor_at(policy, path);
+
+	return !cursor || (cursor_decide(cursor, OP_READ).verdict == VERDICT_HIDE &&
+			   !cursor_crossable(cursor));
+}
+
+static bool is_kernels(const char *path)
+{
+	const char *shared = path_below(path, "/dev/shm");
+
+	return path_below(path, "/proc") || path_below(path, "/sys") ||
+	       (path_below(path, "/dev") && !(shared && *shared));
+}
+
+static bool is_system(const struct system_paths *system, const char *path)
+{
+	for (size_t i = 0; i < system->count; i++)
+		if (strcmp(system->items[i], path) == 0)
+			return true;
+	return strcmp(path, "/usr") == 0;
+}
+
+/* A native bind shows all that it holds, and no rule reaches into it. */
+static bool needs_fence(const struct planner *planner, const char *path)
+{
+	const struct site *site = planner->site;
+	const char *const own[] = { site->config_root, site->state_root, site->runtime_root };
+
+	for (size_t i = 0; i < LENGTH(own); i++)
+		if (own[i] && (path_below(own[i], path) || path_below(path, own[i])))
+			return true;
+	return path_below(path, site->workspace) || strcmp(path, "/") == 0;
+}
+
+static struct place *add(struct planner *planner, enum place_kind kind, const char *path)
+{
+	struct place *place = &planner->places.items[planner->places.count];
+
+	*place = (struct place){ .kind = kind, .path = strdup(path), .is_directory = true };
+	if (place->path)
+		planner->places.count++;
+	else
+		planner->error = -ENOMEM;
+	return place;
+}
+
+static void add_link(struct planner *planner, const char *path)
+{
+	char *target = realpath(path, NULL);
+
+	if (target)
+		add(planner, PLACE_LINK, path)->target = target;
+}
+
+static void add_exposure(struct planner *planner, const struct exposure *exposure)
+{
+	const char *path = exposure->path;
+	struct stat st;
+
+	if (is_kernels(path) || lstat(path, &st) < 0 || is_hidden(planner->policy, path))
+		return;
+	if (S_ISLNK(st.st_mode)) {
+		add_link(planner, path);
+	} else if (S_ISDIR(st.st_mode) || S_ISREG(st.st_mode)) {
+		bool native = exposure->kind == EXPOSE_SYSTEM && !needs_fence(planner, path);
+		struct place *place = add(planner, native ? PLACE_NATIVE : PLACE_FENCED, path);
+
+		place->is_directory = S_ISDIR(st.st_mode);
+		place->is_system =
+			exposure->kind != EXPOSE_WRITE && is_system(planner->system, path);
+	}
+}
+
+static bool can_be_home(const char *path)
+{
+	return path && strcmp(path, "/") != 0 && !is_kernels(path);
+}
+
+static void add_home(struct planner *planner)
+{
+	const char *real = planner->site->home, *named = getenv("HOME");
+
+	if (!can_be_home(real))
+		return;
+	add(planner, PLACE_HOME, real);
+	/* $PATH and the like spell the home as $HOME does. */
+	if (named && named[0] == '/' && !strstr(named, "/.") && !path_below(named, real) &&
+	    !path_below(real, named) && named[strlen(named) - 1] != '/')
+		add_link(planner, named);
+}
+
+static void add_all(struct planner *planner, const struct exposure *exposures, size_t count)
+{
+	struct stat st;
+
+	add(planner, PLACE_PROC, "/proc");
+	add(planner, PLACE_DEV, "/dev");
+	add(planner, PLACE_FENCED, planner->site->workspace);
+	add(planner, PLACE_SCRATCH, "/tmp");
+	add(planner, PLACE_SCRATCH, "/var/tmp");
+	add_home(planner);
+	for (size_t i = 0; i < count; i++)
+		add_exposure(planner, &exposures[i]);
+	if (stat(TOPOLOGY, &st) == 0)
+		add(planner, PLACE_NATIVE, TOPOLOGY);
+}
+
+static int compare_places(const void *left, const void *right)
+{
+	const struct place *a = left, *b = right;
+	int order = strcmp(a->path, b->path);
+
+	if (order == 0)
+		order = (int)a->kind - (int)b->kind;
+	return order != 0 ? order : a->is_system - b->is_system;
+}
+
+/* Whether the place above already shows what this one would. */
+static bool is_covered(const struct place *place, const struct place *above)
+{
+	if (!above)
+		return false;
+	if (strcmp(place->path, above->path) == 0 || above->kind == PLACE_LINK)
+		return true;
+	switch (place->kind) {
+	case PLACE_FENCED:
+		return above->kind == PLACE_FENCED;
+	case PLACE_HOME:
+	case PLACE_SCRATCH:
+		return above->kind == PLACE_FENCED && !above->is_system;
+	case PLACE_NATIVE:
+		/* The view's /sys is empty, so there is nothing to mount the topology on. */
+		return above->kind == PLACE_NATIVE || is_kernels(place->path);
+	case PLACE_LINK:
+		return above->kind == PLACE_FENCED || above->kind == PLACE_NATIVE;
+	default:
+		return false;
+	}
+}
+
+static void place_clear(struct place *place)
+{
+	free(place->path);
+	free(place->target);
+}
+
+static void keep_outermost(struct places *places)
+{
+	size_t candidates = places->count;
+
+	qsort(places->items, candidates, sizeof(*places->items), compare_places);
+	places->count = 0;
+	for (size_t i = 0; i < candidates; i++) {
+		struct place place = places->items[i];
+
+		place.parent = places_find(places, place.path);
+		if (is_covered(&place, place.parent))
+			place_clear(&place);
+		else
+			places->items[places->count++] = place;
+	}
+}
+
+static void settle_home(struct places *places, const char *real)
+{
+	const struct place *place = can_be_home(real) ? places_find(places, real) : NULL;
+
+	places->home = place ? real : SANDBOX_SPARE_HOME;
+	places->private_home = place && place->kind == PLACE_HOME ? real : SANDBOX_SPARE_HOME;
+}
+
+/* What is written there would land in the private home or /tmp, and seem to have worked. */
+static void warn_if_missing(const struct places *places, const struct exposure *exposure)
+{
+	const struct place *place = places_find(places, exposure->path);
+	struct stat st;
+
+	if (exposure->kind == EXPOSE_WRITE && (!place || place->kind != PLACE_FENCED) &&
+	    lstat(exposure->path, &st) < 0)
+		say("%s cannot be exposed: %s; create it before the run", exposure->path,
+		    strerror(errno));
+}
+
+int places_plan(const struct site *site, struct policy *policy, const struct system_paths *system,
+		bool quiet, struct places *ret)
+{
+	struct planner planner = { .site = site, .policy = policy, .system = system };
+	const struct exposure *exposures;
+	size_t count = policy_exposures(policy, &exposures);
+
+	planner.places.items = calloc(count + FIXED_PLACES, sizeof(struct place));
+	if (!planner.places.items)
+		return -ENOMEM;
+	add_all(&planner, exposures, count);
+	if (planner.error < 0) {
+		places_clear(&planner.places);
+		return planner.error;
+	}
+	keep_outermost(&planner.places);
+	settle_home(&planner.places, site->home);
+	for (size_t i = 0; !quiet && i < count; i++)
+		warn_if_missing(&planner.places, &exposures[i]);
+	*ret = planner.places;
+	return 0;
+}
+
+void places_clear(struct places *places)
+{
+	for (size_t i = 0; i < places->count; i++)
+		place_clear(&places->items[i]);
+	free(places->items);
+	*places = (struct places){ 0 };
+}
+
+const struct place *places_find(const struct places *places, const char *path)
+{
+	for (size_t i = places->count; i > 0; i--)
+		if (path_below(path, places->items[i - 1].path))
+			return &places->items[i - 1];
+	return NULL;
+}

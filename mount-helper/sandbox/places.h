@@ -1,0 +1,62 @@
+/* What stands where in the sandbox. */
+#pragma once
+
+#include "mount-helper/site.h"
+#include "policy/policy.h"
+
+/* hedgefs's own corner of the sandbox, in the one folder that is never the host's. */
+#define SANDBOX_CORNER "/dev/.hedgefs"
+
+/* Where the private home is until it is moved, and where it stays if the real one is exposed. */
+#define SANDBOX_SPARE_HOME SANDBOX_CORNER "/home"
+
+/* Stands in for a /tmp that is exposed read-only. */
+#define SANDBOX_SPARE_TMP "/dev/shm"
+
+/* Of two places at one path, the kind named first wins. */
+enum place_kind {
+	PLACE_PROC,
+	PLACE_DEV,
+	PLACE_FENCED,  /* a bind of the view */
+	PLACE_HOME,    /* the private home */
+	PLACE_NATIVE,  /* a read-only bind of the host */
+	PLACE_LINK,    /* an exposure that is a symlink */
+	PLACE_SCRATCH, /* an empty tmpfs */
+};
+
+struct place {
+	enum place_kind kind;
+	char *path;
+	char *target; /* of a link */
+	bool is_directory;
+	bool is_system;             /* one of places_system(), however it is served */
+	const struct place *parent; /* the nearest place above; NULL on the bare root */
+};
+
+struct places {
+	struct place *items; /* parents first */
+	size_t count;
+	const char *home;         /* the value of $HOME */
+	const char *private_home; /* the same, unless the real home is exposed */
+};
+
+/* The paths that every sandbox has beside /usr, for rules_extras. */
+struct system_paths {
+	const char *items[24];
+	size_t count;
+	char *resolver; /* where /etc/resolv.conf leads */
+};
+
+void places_system(struct system_paths *ret);
+void system_paths_clear(struct system_paths *system);
+
+/* The site is borrowed until the places are cleared. Says which writable paths are missing. */
+int places_plan(const struct site *site, struct policy *policy, const struct system_paths *system,
+		bool quiet, struct places *ret);
+void places_clear(struct places *places);
+
+/* The innermost place that holds `path`, or NULL. */
+const struct place *places_find(const struct places *places, const char *path);
+
+/* Whether the rules let `path` be changed, if only after a question. In doubt they do. */
+bool rules_let_change(struct policy *policy, const char *path);

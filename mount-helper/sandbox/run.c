@@ -1,0 +1,332 @@
+#include "mount-helper/sandbox/run.h"
+
+#include <signal.h>
+#include <stdint.h>
+#include <string.h>
+
+#include "fs/fd.h"
+#include "fs/git/guard.h"
+#include "mount-helper/sandbox/environment.h"
+#include "mount-helper/sandbox/filter.h"
+#include "mount-helper/sandbox/graft.h"
+#include "mount-helper/sandbox/identity.h"
+#include "mount-helper/sandbox/init/tether.h"
+#include "mount-helper/sandbox/own.h"
+#include "mount-helper/sandbox/stdio/streams.h"
+#include "mount-helper/say.h"
+#include "policy/base/path.h"
+#include "policy/base/scope.h"
+
+struct run {
+	const struct site *site;
+	const struct options *options;
+	struct outcome *outcome;
+	struct problem *problem;
+	int signals;
+
+	struct system_paths system;
+	struct rules_extras extras;
+	struct rules *rules;
+	struct reach reach;
+	struct places places;
+	bool network;
+	char *program, *home_dir, *view;
+
+	struct identity identity;
+	struct own own;
+	struct daemon_plan daemon_plan;
+	struct daemon *daemon;
+	struct bubblewrap bubblewrap;
+	int ready[READY_FD_COUNT];
+	int words, filter;
+	struct streams streams;
+};
+
+static int failed_to(const struct run *run, int error, const char *act)
+{
+	if (error >= 0)
+		return 0;
+	return problem_set(run->problem, error, "cannot %s: %s", act, strerror(-error));
+}
+
+static int load_rules(struct run *run)
+{
+	places_system(&run->system);
+	run->extras.system = (struct strings){ run->system.items, run->system.count };
+	return rules_open(run->site, run->options, &run->extras, &run->rules, run->problem);
+}
+
+static int plan(struct run *run)
+{
+	struct policy *policy = rules_policy(run->rules);
+
+	run->reach = (struct reach){ run->site, policy };
+	run->network = run->options->net || policy_settings(policy)->network;
+
+	int result = bubblewrap_find(&run->reach, &run->program, run->problem);
+
+	if (result < 0)
+		return result;
+	result = places_plan(run->site, policy, &run->system, run->options->quiet, &run->places);
+	if (result == 0)
+		identity_ask(&run->identity, &run->reach, &run->places);
+	return failed_to(run, result, "plan the sandbox");
+}
+
+static int make_folders(struct run *run)
+{
+	auto_free char *view = path_join(run->site->runtime_dir, "view-XXXXXX");
+	int result = site_prepare(run->site, run->problem);
+
+	if (result < 0)
+		return result;
+	run->home_dir = path_join(run->site->state_dir, PRIVATE_HOME_NAME);
+	if (!view || !run->home_dir)
+		return failed_to(run, -ENOMEM, "plan the sandbox");
+	result = own_open(&run->own, &run->places, run->home_dir);
+	if (result < 0)
+		return problem_set(run->problem, result, "cannot open the private home %s: %s",
+				   run->home_dir, strerror(-result));
+	if (!mkdtemp(view))
+		return problem_set(run->problem, -errno, "cannot make a mount point in %s: %s",
+				   run->site->runtime_dir, strerror(errno));
+	run->view = take_ptr(&view);
+	return 0;
+}
+
+static int start_daemon(struct run *run)
+{
+	run->daemon_plan = (struct daemon_plan){
+		.site = run->site,
+		.options = run->options,
+		.rules = run->rules,
+		.layout = LAYOUT_RUN,
+		.mount_point = run->view,
+		.sandbox_has = own_has,
+		.sandbox_context = &run->own,
+		.sandbox_fds = run->own.fds,
+		.sandbox_fd_count = OWN_FD_COUNT,
+	};
+	return daemon_start(&run->daemon_plan, &run->daemon, run->problem);
+}
+
+static int start_bubblewrap(struct run *run)
+{
+	const struct bubblewrap_plan plan = { run->program, &run->places, run->view, run->home_dir,
+					      run->network };
+
+	return bubblewrap_start(&plan, &run->bubblewrap, run->problem);
+}
+
+/* Done while bubblewrap is at work. */
+static int prepare_command(struct run *run)
+{
+	struct words words = { 0 };
+
+	words_add(&words, run->site->start_dir);
+	words_add_all(&words, (const char *const *)run->options->operands);
+	environment_write(run->site, run->reach.policy, &run->places, &words);
+	run->words = words_finish(&words);
+	if (run->words < 0)
+		return failed_to(run, run->words, "pass on the command");
+	run->filter = filter_compile(run->network);
+
+	int result =
+		identity_install(&run->identity, &run->reach, &run->places, run->own.fds[OWN_HOME]);
+
+	if (result < 0 && !run->options->quiet)
+		say("git will not know your name in the sandbox: %s", strerror(-result));
+	return failed_to(run, run->filter, "compile the seccomp filter");
+}
+
+static struct supervision supervision_of(const struct run *run)
+{
+	return (struct supervision){
+		.bubblewrap = &run->bubblewrap,
+		.daemon = run->daemon,
+		.terminal = run->streams.terminal,
+		.signals = run->signals,
+		.command = run->options->operands[0],
+		.directory = run->site->start_dir,
+	};
+}
+
+static int await_sandbox(struct run *run)
+{
+	const struct supervision supervision = supervision_of(run);
+
+	return supervise_start(&supervision, run->ready, run->outcome, run->problem);
+}
+
+static int finish_sandbox(struct run *run)
+{
+	const struct graft graft = { &run->places, run->ready[READY_ROOT],
+				     run->ready[READY_MOUNT_NAMESPACE],
+				     daemon_device(run->daemon) };
+	int result = failed_to(run, own_publish(&run->own, graft.root), "find the sandbox's /tmp");
+
+	return result < 0 ? result : graft_apply(&graft, run->problem);
+}
+
+static void remove_mount_point(struct run *run)
+{
+	if (run->view)
+		(void)rmdir(run->view);
+}
+
+/* From here on the view exists in the sandbox alone, and goes with it however that ends. */
+static int detach_view(struct run *run)
+{
+	int result = daemon_detach(run->daemon, run->problem);
+
+	remove_mount_point(run);
+	return result;
+}
+
+static int start_command(struct run *run)
+{
+	struct streams *streams = &run->streams;
+	int result = streams_open(streams, run->ready[READY_ROOT], run->problem);
+
+	if (result < 0)
+		return result;
+
+	struct note start = {
+		.kind = NOTE_START,
+		.value = (int)run->options->operand_count,
+		.fd_count = START_TERMINAL,
+		.fds = { streams->inner[0], streams->inner[1], streams->inner[2], run->words,
+			 run->filter },
+	};
+
+	if (streams->terminal)
+		start.fds[start.fd_count++] = terminal_inner(streams->terminal);
+	result = tether_send(run->bubblewrap.tether, &start);
+	streams_hand_over(streams);
+	return failed_to(run, result, "start the command");
+}
+
+static int await_command(struct run *run)
+{
+	const struct supervision supervision = supervision_of(run);
+
+	return supervise(&supervision, run->outcome, run->problem);
+}
+
+/* After a failure. Before the command has started, bubblewrap may be stuck and not listening. */
+static void abort_sandbox(struct run *run)
+{
+	if (run->bubblewrap.pid > 0 && !run->streams.is_open)
+		(void)kill(run->bubblewrap.pid, SIGKILL);
+	bubblewrap_stop(&run->bubblewrap);
+}
+
+/* The last output may wait for a slow reader, and a signal must be able to end that wait. */
+static int finish_streams(struct run *run, struct problem *problem)
+{
+	if (run->streams.terminal)
+		terminal_release(run->streams.terminal);
+	supervise_release_signals(run->signals);
+	return streams_finish(&run->streams, problem);
+}
+
+/* The first failure is the one to tell, except that a daemon knows best why it ended. */
+static int wind_up(struct run *run, int result)
+{
+	struct problem later;
+
+	if (result < 0)
+		abort_sandbox(run);
+
+	int error = finish_streams(run, &later);
+
+	if (error < 0 && result == 0)
+		result = problem_set(run->problem, error, "%s", later.text);
+	/* The daemon prints the run's summary as it stops, so this follows the command's output. */
+	error = run->daemon ? daemon_stop(take_ptr(&run->daemon), &later) : 0;
+	if (error < 0 && (result == 0 || result == -ENOTCONN))
+		result = problem_set(run->problem, error, "%s", later.text);
+	remove_mount_point(run);
+	bubblewrap_stop(&run->bubblewrap);
+	return result == -EINTR ? 0 : result;
+}
+
+static void run_clear(struct run *run)
+{
+	const int fds[] = { run->ready[READY_ROOT], run->ready[READY_MOUNT_NAMESPACE], run->words,
+			    run->filter, run->signals };
+
+	for (size_t i = 0; i < LENGTH(fds); i++)
+		fd_close_scope(&fds[i]);
+	identity_clear(&run->identity);
+	own_clear(&run->own);
+	places_clear(&run->places);
+	rules_free(run->rules);
+	system_paths_clear(&run->system);
+	free(run->program);
+	free(run->home_dir);
+	free(run->view);
+}
+
+int run_confined(const struct site *site, const struct options *options, struct outcome *outcome,
+		 struct problem *problem)
+{
+	static int (*const steps[])(struct run *) = {
+		load_rules,      plan,          make_folders,   start_daemon, start_bubblewrap,
+		prepare_command, await_sandbox, finish_sandbox, detach_view,  start_command,
+		await_command,
+	};
+	struct run run = { .site = site,
+			   .options = options,
+			   .outcome = outcome,
+			   .problem = problem,
+			   .ready = { -1, -1 },
+			   .words = -1,
+			   .filter = -1 };
+	int result = 0;
+
+	run.signals = supervise_take_signals();
+	if (run.signals < 0)
+		return failed_to(&run, run.signals, "prepare the run");
+	for (size_t i = 0; result >= 0 && i < LENGTH(steps); i++)
+		result = steps[i](&run);
+	result = wind_up(&run, result);
+	run_clear(&run);
+	return result;
+}
+
+static int run(const struct options *options)
+{
+	struct outcome outcome = { 0 };
+	struct problem problem;
+	struct site site;
+	int result = site_find(options->workspace, &site, &problem);
+
+	if (result == 0) {
+		result = run_confined(&site, options, &outcome, &problem);
+		site_clear(&site);
+	}
+	if (result < 0) {
+		say("%s", problem.text);
+		return EXIT_RUN_FAILED;
+	}
+	supervise_pass_interruption(&outcome);
+	return outcome.exit_code;
+}
+
+const struct command command_run = {
+	.name = "run",
+	.operands = "[--] CMD...",
+	.min_operands = 1,
+	.max_operands = SIZE_MAX,
+	.summary = "Run a command in a sandbox that holds the fenced workspace",
+	.details =
+		"The workspace stands at its own path. The system is read-only, the home and /tmp\n"
+		"are private, and there is no network without --net. The exit code is the\n"
+		"command's, 128+N for signal N, 125 for a failure of hedgefs, 126 for a command\n"
+		"that cannot be executed and 127 for one that is not found.",
+	.example = "hedgefs run -- make test",
+	.takes = TAKES_WORKSPACE | TAKES_RULES | TAKES_LOG | TAKES_DAEMON | TAKES_QUIET |
+		 TAKES_NET | TAKES_COMMAND,
+	.run = run,
+};

@@ -1,0 +1,17 @@
+/* A pipe that stands in for one of the launcher's descriptors, and a thread that serves it. */
+#pragma once
+
+struct relay;
+
+/*
+ * Each returns the command's end of the pipe, which the caller closes. `outer` is borrowed.
+ * Call them with every signal blocked that the thread must not take.
+ */
+int relay_input(int outer, struct relay **ret);
+int relay_output(int outer, struct relay **ret);
+
+/*
+ * Call it once the command is gone. Delivers the last output, or leaves in `outer` the input that
+ * the command did not read, and frees. Fails if data was lost. Takes NULL.
+ */
+int relay_finish(struct relay *relay);

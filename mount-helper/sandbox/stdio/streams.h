@@ -1,0 +1,29 @@
+/*
+ * The command's descriptors 0, 1 and 2. None is the launcher's own: through /proc/self/fd a
+ * descriptor can be opened again with other rights, and a socket can be pointed elsewhere.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "mount-helper/sandbox/stdio/relay.h"
+#include "mount-helper/sandbox/stdio/terminal.h"
+#include "policy/base/problem.h"
+
+struct streams {
+	bool is_open;
+	int inner[3];
+	struct relay *relays[3];
+	struct terminal *terminal; /* NULL if none of the three is one */
+	int copy;                  /* of a small input file, or -1 */
+	off_t copy_start;
+};
+
+/* `root` is the sandbox's. Starts threads. Finish the streams even after a failure. */
+int streams_open(struct streams *streams, int root, struct problem *problem);
+
+/* Closes the inner descriptors, once the sandbox has them. */
+void streams_hand_over(struct streams *streams);
+
+/* Call it once the command is gone. Fails if data was lost. */
+int streams_finish(struct streams *streams, struct problem *problem);

@@ -1,0 +1,39 @@
+/*
+ * The command gets a terminal of its own, since with the user's it could signal the foreground job
+ * and read what is typed for others. The user's terminal is shared at first: it edits lines and
+ * sends signals as ever, so pipelines, scripts and parallel runs behave. Once the command changes
+ * its terminal's modes, as shells and editors do, the user's is made raw and every key passed on.
+ */
+#pragma once
+
+#include <poll.h>
+#include <stdbool.h>
+
+struct terminal;
+
+#define TERMINAL_POLL_COUNT 2
+
+/* `root` is the sandbox's. *ret is NULL if none of 0, 1 and 2 is a terminal. Block TTIN and TTOU.
+ */
+int terminal_open(int root, struct terminal **ret);
+
+/* Shows the last output, restores the user's terminal and frees. Takes NULL. */
+void terminal_close(struct terminal *terminal);
+
+/* Whether `fd` is the user's terminal. */
+bool terminal_is(const struct terminal *terminal, int fd);
+
+/* The command's terminal; borrowed. */
+int terminal_inner(const struct terminal *terminal);
+
+/* Fills in what to poll, and returns the timeout. Pass the results to terminal_serve(). */
+int terminal_prepare(struct terminal *terminal, struct pollfd fds[TERMINAL_POLL_COUNT]);
+void terminal_serve(struct terminal *terminal, const struct pollfd fds[TERMINAL_POLL_COUNT]);
+
+void terminal_resize(const struct terminal *terminal);
+
+/* Shows pending output and restores the user's terminal, until the next terminal_prepare(). */
+void terminal_release(struct terminal *terminal);
+
+/* Whether the last key passed on raw would have made the user's terminal send this signal. */
+bool terminal_typed(const struct terminal *terminal, int signal);

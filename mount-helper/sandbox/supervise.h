@@ -1,0 +1,42 @@
+/* The launcher's work while the command runs: signals, job control, the terminal, the daemon. */
+#pragma once
+
+#include "mount-helper/daemon.h"
+#include "mount-helper/sandbox/bubblewrap.h"
+#include "mount-helper/sandbox/stdio/terminal.h"
+
+struct supervision {
+	const struct bubblewrap *bubblewrap;
+	struct daemon *daemon;
+	struct terminal *terminal; /* may be NULL */
+	int signals;
+	const char *command, *directory; /* for messages */
+};
+
+/* A shell or script stops at Ctrl-C only if its child dies of it. */
+enum interruption {
+	NOT_INTERRUPTED,
+	INTERRUPTED,       /* the terminal has told our process group */
+	INTERRUPTED_UNTOLD /* it was raw, and told nobody */
+};
+
+struct outcome {
+	int exit_code;
+	enum interruption interruption;
+};
+
+/* Blocks the signals that are passed on, and returns a descriptor that yields them. */
+int supervise_take_signals(void);
+
+/* Lets signals end the launcher again. Those that came too late for the command are dropped. */
+void supervise_release_signals(int signals);
+
+/* Waits for NOTE_READY. A signal that would end the command ends the wait, with -EINTR. */
+int supervise_start(const struct supervision *on, int ready_fds[], struct outcome *outcome,
+		    struct problem *problem);
+
+/* Returns once the command and all that it started are gone, or on a failure. */
+int supervise(const struct supervision *on, struct outcome *outcome, struct problem *problem);
+
+/* Dies of SIGINT if the command died of Ctrl-C. */
+void supervise_pass_interruption(const struct outcome *outcome);

@@ -1,1 +1,1 @@
-mount_tests += files()
+mount_tests += files('view_locks.c')

@@ -174,10 +174,9 @@ verdict() {
 }
 
 @test "the default folders stay hidden when XDG points elsewhere" {
-	export XDG_CONFIG_HOME=$O/config XDG_STATE_HOME=$O/state
-	same "$(verdict --rw home write "$HOME/.config/hedgefs/rules.ini")" hide
-	same "$(verdict --rw home write "$HOME/.local/state/hedgefs/trust/x")" hide
-	same "$(verdict --rw home write "$HOME/.config/other")" allow
+	same "$(XDG_CONFIG_HOME=$O XDG_STATE_HOME=$O verdict --rw home write \
+		"$HOME"/{.config/hedgefs/rules.ini,.local/state/hedgefs/trust/x,.config/other} | xargs)" \
+		"hide hide allow"
 }
 
 @test "a link on the way to the user's rules is frozen, and its target's neighbours are not" {

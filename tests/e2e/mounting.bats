@@ -84,14 +84,28 @@ launcher_ends_with() {
 	holds "$output" "install the fuse3 package"
 }
 
+# Under strace fusermount3 is not setuid, so these mount in a namespace. LeakSanitizer traces too.
+@test "the daemon is confined before it starts a thread" {
+	in_namespace "ASAN_OPTIONS=detect_leaks=0 strace -f -qq -o trace \
+		-e trace=landlock_restrict_self,clone,clone3 sh -ec 'hedgefs mount w m; hedgefs unmount m'"
+	holds "$(grep -m1 -E 'CLONE_THREAD|restrict_self' trace)" landlock_restrict_self
+}
+
 @test "a failure in the daemon's start reaches the user as one line, and leaves no mount" {
 	for flag in -f -q; do
-		run -1 strace -f -qq -o /dev/null -e inject=landlock_restrict_self:error=EPERM \
-			env ASAN_OPTIONS=detect_leaks=0 hedgefs mount "$flag" w m
-		same "${#lines[@]}" 1
-		holds "$output" "cannot confine the daemon"
-		is_unlisted
+		run -0 in_namespace "ASAN_OPTIONS=detect_leaks=0 strace -f -qq -o /dev/null \
+			-e inject=landlock_restrict_self:error=EPERM hedgefs mount $flag w m || echo \$?
+			findmnt -n m || true"
+		holds "${lines[0]}" "cannot confine the daemon"
+		same "${lines[*]:1}" 1
 	done
+}
+
+@test "a kernel without Landlock still gets its view" {
+	in_namespace "ASAN_OPTIONS=detect_leaks=0 strace -f -qq -o /dev/null \
+		-e inject=landlock_create_ruleset:error=ENOSYS \
+		sh -ec 'hedgefs mount w m; touch m/f; hedgefs unmount m'"
+	[[ -e w/f ]]
 }
 
 @test "unmount refuses what is not a view" {

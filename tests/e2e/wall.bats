@@ -3,15 +3,6 @@
 
 load harness
 
-@test "the daemon is confined before it serves" {
-	strace -f -qq -o trace -e trace=landlock_restrict_self,clone,clone3 \
-		env ASAN_OPTIONS=detect_leaks=0 hedgefs mount -f w m 3>&- &
-	wait_until is_mounted m
-	hedgefs unmount m
-	wait $!
-	holds "$(grep -m1 -E 'CLONE_THREAD|restrict_self' trace)" landlock_restrict_self
-}
-
 @test "an exposed file stays usable when the host replaces it" {
 	mkdir o/r o/w
 	echo old | tee o/r/f o/w/f

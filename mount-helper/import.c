@@ -72,12 +72,10 @@ const struct command command_import = {
 	.operands = "opencode|srt|claude FILE",
 	.min_operands = 2,
 	.max_operands = 2,
-	.summary = "print another tool's file permissions as rules",
-	.details =
-		"FILE is opencode's configuration, or the settings of sandbox-runtime or Claude\n"
-		"Code; - is standard input. What cannot be said exactly is rounded toward "
-		"refusal,\n"
-		"with a comment in the rules and a line on standard error.",
+	.summary = "Print another tool's file permissions as rules",
+	.details = "FILE is opencode's configuration, or the settings of sandbox-runtime or Claude "
+		   "Code; - is standard input. What cannot be said exactly is rounded toward "
+		   "refusal, with a comment in the rules and a line on standard error.",
 	.example = "hedgefs import claude .claude/settings.json > .hedgefs.ini",
 	.takes = TAKES_WORKSPACE,
 	.run = run_import,

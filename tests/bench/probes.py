@@ -32,9 +32,9 @@ def await_quiet(daemon: Daemon) -> None:
 def idle_cpu_seconds(daemon: Daemon) -> float:
     await_quiet(daemon)
     time.sleep(QUIET_S)
-    before = cpu_seconds(daemon.pid) + cpu_seconds(daemon.launcher)
+    before = sum(map(cpu_seconds, daemon.family))
     time.sleep(IDLE_S)
-    return cpu_seconds(daemon.pid) + cpu_seconds(daemon.launcher) - before
+    return sum(map(cpu_seconds, daemon.family)) - before
 
 
 def resident_after_forget(view: View, daemon: Daemon) -> tuple[int, int]:

@@ -67,15 +67,16 @@ def wait_until(condition: Callable[[], bool], what: str) -> None:
         time.sleep(0.002)
 
 
-def children_of(parent: int) -> list[int]:
-    found = []
+def children_of(parent: int) -> dict[str, int]:
+    """Process ids by program name."""
+    found = {}
     for stat in Path("/proc").glob("[0-9]*/stat"):
         try:
-            fields = stat.read_bytes().rpartition(b")")[2].split()
+            head, _, tail = stat.read_text(errors="replace").rpartition(")")
         except OSError:
             continue  # it has ended meanwhile
-        if fields and int(fields[1]) == parent:
-            found.append(int(stat.parent.name))
+        if tail and int(tail.split()[1]) == parent:
+            found[head.partition("(")[2]] = int(stat.parent.name)
     return found
 
 

@@ -14,6 +14,7 @@ from pathlib import Path
 from fixture import Fixture
 from process import Command, await_exit, children_of, expect, wait_until
 
+DAEMON_NAME = "hedgefs-daemon"
 REQUESTS_LINE = re.compile(r"^hedgefs: requests:(.*)\n", re.MULTILINE)
 
 
@@ -42,7 +43,7 @@ class Daemon:
     """A hedgefs daemon, and the file that takes its standard error."""
 
     pid: int
-    launcher: int
+    family: tuple[int, ...]  # every process of the mount
     messages: Path
 
     def _reports(self) -> list[str]:
@@ -127,7 +128,7 @@ def new_view(fixture: Fixture, who: Contender, tree: Path) -> Iterator[View]:
         daemon = None
         if who.is_hedgefs:
             children = children_of(pid)
-            expect(len(children) == 1, f"expected one daemon process, found {children}")
-            daemon = Daemon(children[0], pid, messages)
+            expect(DAEMON_NAME in children, f"there is no {DAEMON_NAME} among {children}")
+            daemon = Daemon(children[DAEMON_NAME], (pid, *children.values()), messages)
         stored = fixture.root / "upper" if who is Contender.OVERLAY else tree
         yield View(fixture, point, stored, daemon)

@@ -143,7 +143,13 @@ def sequential_write(fixture: Fixture, who: Contender) -> Sample:
 
 def bubblewrap(source: Path, tree: Path) -> Command:
     """The namespaces of `hedgefs run`, with the fewest mounts that run a program."""
-    command: list[str | Path] = ["bwrap", "--die-with-parent", "--cap-drop", "ALL"]
+    command: list[str | Path] = [
+        "bwrap",
+        "--die-with-parent",
+        "--disable-userns",
+        "--cap-drop",
+        "ALL",
+    ]
     command += [f"--unshare-{name}" for name in ("user", "pid", "ipc", "net")]
     for path in map(Path, ("/usr", "/etc", "/bin", "/lib", "/lib64")):
         if path.is_symlink():

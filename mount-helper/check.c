@@ -42,7 +42,7 @@ static int run_check(const struct options *options)
 
 	if (site_find(options->workspace, &site, &problem) < 0)
 		return say_problem(&problem, EXIT_FAILED);
-	if (rules_load(&site, options, NULL, &policy, &problem) < 0)
+	if (rules_load_as_run(&site, options, &policy, &problem) < 0)
 		return say_problem(&problem, EXIT_USAGE);
 	if (!options->quiet)
 		print_rules(policy);

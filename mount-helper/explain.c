@@ -126,7 +126,7 @@ static int run_explain(const struct options *options)
 		return EXIT_USAGE;
 	/* Not EXIT_FAILED, which a script would take for a verdict. */
 	if (site_find(options->workspace, &site, &problem) < 0 ||
-	    rules_load(&site, options, NULL, &policy, &problem) < 0)
+	    rules_load_as_run(&site, options, &policy, &problem) < 0)
 		return say_problem(&problem, EXIT_USAGE);
 
 	int code = explain_paths(policy, &site, (size_t)word, options);

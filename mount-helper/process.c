@@ -56,6 +56,7 @@ static void leave_terminal(sigset_t *mask)
 		(void)signal(ignored[i], SIG_IGN);
 	sigemptyset(mask);
 	sigaddset(mask, SIGTERM);
+	sigaddset(mask, SIGUSR1);
 }
 
 pid_t process_fork(const char *name, const int *keep, size_t count)

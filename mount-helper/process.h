@@ -5,8 +5,9 @@
 
 /*
  * fork() for a child that goes on working whatever happens at the terminal. The child has `name`,
- * a process group of its own and SIGTERM blocked. Of its descriptors it keeps the `count` in
- * `keep`; standard streams that are not among them lead to /dev/null. Returns 0, a pid or -errno.
+ * a process group of its own and SIGTERM and SIGUSR1 blocked. Of its descriptors it keeps the
+ * `count` in `keep`; standard streams that are not among them lead to /dev/null. Returns 0, a pid
+ * or -errno.
  */
 pid_t process_fork(const char *name, const int *keep, size_t count);
 

@@ -5,6 +5,7 @@
 
 #include "mount-helper/layers.h"
 #include "mount-helper/no_memory.h"
+#include "mount-helper/sandbox/places.h"
 #include "mount-helper/say.h"
 #include "policy/base/scope.h"
 
@@ -79,4 +80,18 @@ int rules_load(const struct site *site, const struct options *options,
 	*ret = policy_ref(rules_policy(rules));
 	rules_free(rules);
 	return 0;
+}
+
+int rules_load_as_run(const struct site *site, const struct options *options, struct policy **ret,
+		      struct problem *problem)
+{
+	struct system_paths system;
+
+	places_system(&system);
+
+	const struct rules_extras extras = { .system = { system.items, system.count } };
+	int result = rules_load(site, options, &extras, ret, problem);
+
+	system_paths_clear(&system);
+	return result;
 }

@@ -28,6 +28,10 @@ struct policy *rules_policy(const struct rules *rules);
 /* The first build, with its sources and the files that it read. It is borrowed. */
 const struct layers *rules_layers(const struct rules *rules);
 
+/* rules_load() with the system paths that `run` adds, for telling a person what a command sees. */
+int rules_load_as_run(const struct site *site, const struct options *options, struct policy **ret,
+		      struct problem *problem);
+
 /* rules_open() for a command that needs the policy alone. *ret is a new reference. */
 int rules_load(const struct site *site, const struct options *options,
 	       const struct rules_extras *extras, struct policy **ret, struct problem *problem);

@@ -17,6 +17,8 @@
 /* How much of the workspace's name its folders repeat, for a person to recognise them by. */
 #define MAX_LABEL 24
 
+#define STATE_FOLDER "/workspaces"
+
 /* XDG has relative and empty values ignored. */
 static const char *path_variable(const char *name)
 {
@@ -124,20 +126,32 @@ static int find_roots(struct site *site, struct problem *problem)
 	return site->runtime_root ? 0 : no_memory(problem);
 }
 
-static int name_folders(struct site *site, struct problem *problem)
+/* The workspace's own entry in one of hedgefs's folders. */
+static char *entry_for(const char *workspace, const char *root, const char *folder)
 {
 	char label[MAX_LABEL + 1];
-	char name[MAX_LABEL + sizeof("-0123456789abcdef")];
 
-	(void)snprintf(label, sizeof(label), "%s", path_name(site->workspace));
+	(void)snprintf(label, sizeof(label), "%s", path_name(workspace));
 	for (char *c = label; *c; c++)
 		if (!isalnum((unsigned char)*c))
 			*c = '_';
-	(void)snprintf(name, sizeof(name), "%s-%016" PRIx64, *label ? label : "root",
-		       text_hash(site->workspace, 0));
-	site->state_dir = text_format("%s/workspaces/%s", site->state_root, name);
-	site->trust_record = text_format("%s/trust/%s", site->state_root, name);
-	site->runtime_dir = path_join(site->runtime_root, name);
+	return text_format("%s%s/%s-%016" PRIx64, root, folder, *label ? label : "root",
+			   text_hash(workspace, 0));
+}
+
+static bool was_workspace(const void *context, const char *dir)
+{
+	const struct site *site = context;
+	auto_free char *state_dir = entry_for(dir, site->state_root, STATE_FOLDER);
+
+	return state_dir && access(state_dir, F_OK) == 0;
+}
+
+static int name_folders(struct site *site, struct problem *problem)
+{
+	site->state_dir = entry_for(site->workspace, site->state_root, STATE_FOLDER);
+	site->trust_record = entry_for(site->workspace, site->state_root, "/trust");
+	site->runtime_dir = entry_for(site->workspace, site->runtime_root, "");
 	site->user_file = name_in(&config_root, "/rules.ini");
 	site->rules_file = path_join(site->workspace, WORKSPACE_RULES_NAME);
 	if (!site->user_file || !site->rules_file || !site->state_dir || !site->trust_record ||
@@ -156,6 +170,9 @@ int site_find(const char *named, struct site *ret, struct problem *problem)
 		result = find_roots(&site, problem);
 	if (result == 0)
 		result = name_folders(&site, problem);
+	if (result == 0 && !named)
+		result = workspace_refuse_newcomer(site.workspace, site.home, was_workspace, &site,
+						   problem);
 	if (result < 0)
 		return result;
 	*ret = site;

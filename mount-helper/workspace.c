@@ -131,3 +131,22 @@ int workspace_discover(const char *cwd, const char *shell_cwd, const char *home,
 		*ret = take_ptr(&workspace);
 	return result;
 }
+
+int workspace_refuse_newcomer(const char *workspace, const char *home,
+			      bool (*was_workspace)(const void *context, const char *dir),
+			      const void *context, struct problem *problem)
+{
+	auto_free char *dir = strdup(workspace);
+
+	if (!dir)
+		return no_memory(problem);
+	if (was_workspace(context, workspace))
+		return 0;
+	while (climb(dir) && !must_be_named(dir, home))
+		if (was_workspace(context, dir))
+			return problem_set(problem, -ENOTUNIQ,
+					   "%s looks like the workspace, but %s above it has been "
+					   "one; choose one with -C DIR",
+					   workspace, dir);
+	return 0;
+}

@@ -1,6 +1,8 @@
 /* Which directory is the workspace. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "policy/base/problem.h"
 
 #define WORKSPACE_RULES_NAME ".hedgefs.ini"
@@ -15,3 +17,12 @@ int workspace_named(const char *named, char **ret, struct problem *problem);
  */
 int workspace_discover(const char *cwd, const char *shell_cwd, const char *home, char **ret,
 		       struct problem *problem);
+
+/*
+ * Fails if a discovered directory has never been a workspace, but lies inside one that has. Its
+ * marker may have been made there, and rules that start at the root, the built-in ones too, would
+ * no longer reach their files.
+ */
+int workspace_refuse_newcomer(const char *workspace, const char *home,
+			      bool (*was_workspace)(const void *context, const char *dir),
+			      const void *context, struct problem *problem);

@@ -28,6 +28,12 @@ load harness
 	done
 }
 
+@test "explain knows the system directories that run shows" {
+	run -0 hedgefs explain -C w read /etc/passwd
+	run -1 hedgefs explain -C w write /etc/passwd
+	run -1 hedgefs explain -C w read /etc/shadow
+}
+
 @test "explain reads a relative path from where run would start" {
 	mkdir w/sub
 	holds "$(hedgefs explain -C w read x)" " $W/x "

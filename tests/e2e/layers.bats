@@ -138,19 +138,21 @@ verdict() {
 
 @test "rules files, their links and the log are frozen under any rule" {
 	rules '[write]' 'allow = /' '[external]' 'write = /'
-	mkdir w/conf w/logs
+	mkdir w/conf logs
 	touch w/conf/real.ini w/plain
 	ln -s conf w/via
-	mount_view --rules w/via/real.ini --log w/logs/log
+	mount_view --rules w/via/real.ini --log logs/log
+	outside=m/.external$T
 	refused denied touch m/.hedgefs.ini
 	refused denied sh -c 'echo >>m/conf/real.ini'
-	run ! rm m/via
-	run ! mv m/conf m/moved
-	run ! touch m/logs/log
-	run ! touch m/logs/log.1
-	run ! touch "m/.external$T/.hedgefs.ini"
-	same "$(cd w && echo * logs/log.* "$T"/.hedgefs.*)" "conf logs plain via logs/log.* $T/.hedgefs.*"
-	touch m/conf/other m/logs/other "m/.external$T/other"
+	refused denied rm m/via
+	refused denied mv m/conf m/moved
+	refused denied rm "$outside/logs/log"
+	refused denied touch "$outside/logs/log.1"
+	refused denied touch "$outside/.hedgefs.ini"
+	same "$(ls logs)" log
+	[[ ! -e .hedgefs.ini ]]
+	touch m/conf/other "$outside/logs/other" "$outside/other"
 	rm m/plain
 }
 

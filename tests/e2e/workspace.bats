@@ -33,6 +33,23 @@ workspace_from() {
 	done
 }
 
+@test "without a rules file above, a new marker still cannot shed the built-in protection" {
+	git init -q w
+	mkdir w/.claude
+	git init -q w/library
+	same "$(workspace_from w/library)" "$W/library"
+	mount_view
+	touch m/.claude/.hedgefs.ini
+	unmount_view
+	cd "$W/.claude"
+	run -2 hedgefs explain write settings.json
+	holds "$output" "$W/.claude looks like the workspace, but $W above it has been one"
+	same "$(workspace_from "$W")" "$W"
+	hedgefs mount "$W/library" "$M"
+	hedgefs unmount "$M"
+	same "$(workspace_from "$W/library")" "$W/library"
+}
+
 @test "an outward link made inside the fence cannot lead the next run away" {
 	git init -q w
 	mkdir w/real

@@ -112,12 +112,14 @@ int builder_expose(struct builder *builder, const char *path, enum exposure_kind
 				   pool_format(builder->pool, "%s = %s", keys[kind], path), "" };
 	const char *clean = links_clean(builder, path);
 
-	if (!clean)
+	if (!clean && status(builder) == 0)
 		return problem_set(problem, -EINVAL, "%s %s: the path cannot be resolved", origin,
 				   path);
-	expose_path(builder, clean,
-		    expose_clause(kind, kind == EXPOSE_SYSTEM ? STANDING_IMPLIED : STANDING_NAMED,
-				  rule));
+	if (clean)
+		expose_path(builder, clean,
+			    expose_clause(kind,
+					  kind == EXPOSE_SYSTEM ? STANDING_IMPLIED : STANDING_NAMED,
+					  rule));
 	assembly_list(builder, rule);
 	builder->opened |= kind != EXPOSE_SYSTEM;
 	return told_status(builder, problem);
@@ -145,7 +147,7 @@ int builder_guard(struct builder *builder, const char *path, enum guard guard, c
 	const char *clean = links_clean(builder, path);
 
 	if (!clean)
-		return -EINVAL;
+		return builder->pool->failed ? -ENOMEM : -EINVAL;
 	return guard_pattern(builder, (struct pattern){ clean, "" }, roles[guard], reason);
 }
 

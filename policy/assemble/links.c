@@ -32,9 +32,11 @@ const char *links_clean(struct builder *builder, const char *path)
 	if (path[0] != '/')
 		return NULL;
 
-	char *clean = pattern_climbs(path) ? resolve(builder, path) : strdup(path);
+	bool climbs = pattern_climbs(path);
+	char *clean = climbs ? resolve(builder, path) : strdup(path);
 	char *out = clean;
 
+	builder->pool->failed |= !clean && !climbs;
 	if (!clean)
 		return NULL;
 	for (const char *in = clean; *in;) {
@@ -72,17 +74,6 @@ static char *follow_text(struct builder *builder, const char *link, char *text)
 	return result;
 }
 
-static int read_link(struct builder *builder, const char *path, char **ret)
-{
-	if (!builder->host.read_link) {
-		if (!assembly_exists(builder, path))
-			return -ENOENT;
-		*ret = resolve(builder, path);
-		return *ret && strcmp(*ret, path) != 0 ? 0 : -EINVAL;
-	}
-	return path ? builder->host.read_link(builder->host.context, path, ret) : -ENOMEM;
-}
-
 /* How much of the start of `path` is known to hold no link. */
 static size_t known_real(const struct builder *builder, const char *path)
 {
@@ -97,9 +88,10 @@ static size_t known_real(const struct builder *builder, const char *path)
 	return longest;
 }
 
-/* Most patterns name something absent, which the first look shows. */
+/* Follows the first link in the trail's end, if there is one. It stops at what is absent. */
 static bool extend(struct builder *builder, struct trail *trail)
 {
+	const struct builder_host *host = &builder->host;
 	const char *path = trail->end;
 
 	for (size_t length = known_real(builder, path); path[length] && path[length + 1];) {
@@ -107,7 +99,7 @@ static bool extend(struct builder *builder, struct trail *trail)
 
 		auto_free char *prefix = strndup(path, length);
 		auto_free char *text = NULL;
-		int result = read_link(builder, prefix, &text);
+		int result = prefix ? host->read_link(host->context, prefix, &text) : -ENOMEM;
 
 		if (result == -EINVAL)
 			continue;

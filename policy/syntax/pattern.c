@@ -9,8 +9,6 @@
 #define CAPITALS "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define SMALL_LETTERS "abcdefghijklmnopqrstuvwxyz"
 
-static const char no_memory[] = "out of memory";
-
 static const char *below_home(const char *text)
 {
 	static const char *const spellings[] = { "~", "$HOME", "${HOME}" };
@@ -95,8 +93,9 @@ static const char *clean(struct pool *pool, const char *text, bool wildcards, co
 	if (brace && strchr(brace, ','))
 		return "{a,b} lists are not supported; write one rule per line, or [{] for a "
 		       "literal {";
+	pool->failed |= !names || !result;
 	if (!names || !result)
-		return no_memory;
+		return "out of memory";
 	for (char *name = strtok_r(names, "/", &position); name;
 	     name = strtok_r(NULL, "/", &position)) {
 		const char *fault = foreign_syntax(name);

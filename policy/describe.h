@@ -4,7 +4,7 @@
 #include "policy/policy.h"
 #include "policy/verdict.h"
 
-/* The rules, exposures and settings in force, layer by layer, and then what is built in. */
+/* The rules, exposures and settings in force, in order of rising precedence. */
 size_t policy_rules(const struct policy *policy, const struct rule **ret);
 
 /* Lines for every start: skipped entries, and what an untrusted file was not granted. */

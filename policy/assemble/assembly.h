@@ -42,6 +42,7 @@ struct builder {
 	struct worktree_plan worktree;
 	int host_error; /* of a look at the host, which leaves the rules in doubt */
 	const char *host_error_path;
+	size_t system_rules_listed;
 	unsigned presets_added; /* a bit for each */
 	bool restricted;        /* a trusted layer has a restricting rule */
 	bool excepted;          /* there is a [protect] exception */

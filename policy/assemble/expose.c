@@ -74,6 +74,29 @@ static bool too_wide(const struct builder *builder, const char *path)
 	       (places->home && path_below(places->home, path));
 }
 
+/* System paths are settled last, but yield to every layer, so `check` shows them first. */
+static void list_before_layers(struct builder *builder, struct rule rule)
+{
+	size_t place = builder->system_rules_listed;
+
+	if (!pool_append(builder->pool, &builder->policy->listing, rule))
+		return;
+
+	struct rule *rules = builder->policy->listing.items;
+
+	memmove(rules + place + 1, rules + place,
+		(builder->policy->listing.count - 1 - place) * sizeof(*rules));
+	rules[builder->system_rules_listed++] = rule;
+}
+
+static bool is_listed(const struct builder *builder, const char *text)
+{
+	for (size_t i = 0; i < builder->system_rules_listed; i++)
+		if (strcmp(builder->policy->listing.items[i].text, text) == 0)
+			return true;
+	return false;
+}
+
 static bool add_toolchain(struct builder *builder, const char *path, struct rule rule)
 {
 	struct trail trail;
@@ -84,8 +107,10 @@ static bool add_toolchain(struct builder *builder, const char *path, struct rule
 	if (!trail.exists || too_wide(builder, trail.end) || links_plantable(builder, &trail))
 		return false;
 	rule.text = pool_format(builder->pool, "[sandbox] system = %s", path);
+	if (is_listed(builder, rule.text))
+		return true;
 	add_trail(builder, &trail, expose_clause(EXPOSE_SYSTEM, STANDING_IMPLIED, rule));
-	assembly_list(builder, rule);
+	list_before_layers(builder, rule);
 	return true;
 }
 
@@ -140,7 +165,7 @@ void expose_system(struct builder *builder)
 
 	links_trace(builder, "/usr", &trail);
 	add_trail(builder, &trail, expose_clause(EXPOSE_SYSTEM, STANDING_IMPLIED, usr));
-	assembly_list(builder, usr);
+	list_before_layers(builder, usr);
 	for (size_t i = 0; i < builder->toolchains.count; i++) {
 		const struct toolchain *toolchain = &builder->toolchains.items[i];
 

@@ -151,11 +151,12 @@ static void rules_are_listed_layer_by_layer(void **state)
 	size_t count = policy_rules(policy, &rules);
 
 	(void)state;
-	assert_true(count > 4);
-	expect_part(rules[0].origin, "preset read-only:");
-	assert_string_equal(rules[2].text, "[ask] timeout = 5");
-	assert_string_equal(rules[3].origin, "cloned:2");
-	expect_part(rules[3].text, "untrusted");
+	assert_true(count > 5);
+	assert_string_equal(rules[0].text, "[sandbox] system = /usr");
+	expect_part(rules[1].origin, "preset read-only:");
+	assert_string_equal(rules[3].text, "[ask] timeout = 5");
+	assert_string_equal(rules[4].origin, "cloned:2");
+	expect_part(rules[4].text, "untrusted");
 	assert_string_equal(rules[count - 1].origin, "built-in");
 }
 

@@ -110,7 +110,7 @@ static int roll_back(const struct ledger *ledger, struct wreck *wreck, const str
 	else if (id && result == 0)
 		(void)store_drop_turn(ledger->store, SHELF_OPEN, id);
 	if (result < 0 && !given_up)
-		return problem_set(problem, result,
+		return problem_set(problem, -ENOTRECOVERABLE,
 				   "an undo or redo is half done and cannot be rolled back (%s); "
 				   "mend that, and the next hedgefs command will try again",
 				   cause.text);

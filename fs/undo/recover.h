@@ -8,6 +8,7 @@
 /*
  * Closes the turns that lost their writer, as things stand now, and rolls back an undo or redo
  * that was interrupted. It may itself be killed at any point. Hold the exclusive lock.
+ * Gives -ENOTRECOVERABLE if the workspace stays half restored.
  */
 int recover(const struct ledger *ledger, const struct voice *voice, struct problem *problem);
 

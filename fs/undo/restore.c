@@ -228,8 +228,8 @@ static int run_step(struct restorer *restorer, pass_fn *pass, struct pathnode *n
 	if (restorer->done < restorer->total)
 		restorer->done++;
 	if (voice->progress)
-		voice->progress(voice->context, restorer->done, restorer->total);
-	return 0;
+		result = voice->progress(voice->context, restorer->done, restorer->total);
+	return result < 0 ? problem_set(restorer->image->problem, result, "interrupted") : 0;
 }
 
 static void count_steps(struct restorer *restorer)

@@ -286,7 +286,7 @@ int seal_in_memory(const struct ledger *ledger, struct turn *turn, unsigned flag
 	return result;
 }
 
-static bool changed_nothing(const struct turn *turn)
+bool seal_found_nothing(const struct turn *turn)
 {
 	const struct ending *ending = &turn_end(turn)->ending;
 
@@ -348,7 +348,7 @@ int seal_on_disk(const struct ledger *ledger, uint64_t id, int log_fd, unsigned 
 
 	if (result == 0)
 		result = seal_in_memory(ledger, &turn, flags);
-	if (result == -ENOENT || (result == 0 && changed_nothing(&turn)))
+	if (result == -ENOENT || (result == 0 && seal_found_nothing(&turn)))
 		return store_drop_turn(ledger->store, SHELF_OPEN, id);
 	if (result == 0)
 		result = write_from(log_fd, &turn.log, recorded);

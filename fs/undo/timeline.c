@@ -26,8 +26,11 @@ static void add_entry(struct timeline *timeline, uint64_t id, bool open)
 	entry.error = open ? read_open(timeline->ledger, &entry) : -ENOENT;
 	if (entry.error == -ENOENT)
 		entry.error = turn_skim(timeline->ledger->store, id, &entry.turn);
-	if (entry.error == -ENOENT && open)
+	if (open &&
+	    (entry.error == -ENOENT || (entry.error == 0 && seal_found_nothing(&entry.turn)))) {
+		turn_clear(&entry.turn);
 		return;
+	}
 	if (entry.error == -ENOENT)
 		entry.error = -EBADMSG;
 	if (entry.error == 0) {
@@ -152,7 +155,7 @@ static bool next_reverted(const char **list, uint64_t *ret_id, unsigned *ret_par
 	return true;
 }
 
-static bool reaches_before(const struct entry *entry, uint64_t id)
+bool entry_reaches_before(const struct entry *entry, uint64_t id)
 {
 	const char *list = turn_begin(&entry->turn)->text;
 	uint64_t oldest;
@@ -185,7 +188,7 @@ static unsigned choice(const struct entry *entry, const struct entry *target, un
 		return 0;
 	if (entry->error < 0 || entry_is_work(entry))
 		return entry->error < 0 ? parts : entry_standing(entry) & parts;
-	if (entry_is_work(target) || (entry != target && !reaches_before(entry, target->id)))
+	if (entry_is_work(target) || (entry != target && !entry_reaches_before(entry, target->id)))
 		return 0;
 	return entry_standing(entry);
 }

@@ -45,6 +45,9 @@ bool entry_is_noise(const struct entry *entry);
 /* The parts in which the turn changed something that has not been rewound. */
 unsigned entry_standing(const struct entry *entry);
 
+/* Whether an undo or redo rewound a turn older than `id`. */
+bool entry_reaches_before(const struct entry *entry, uint64_t id);
+
 /* Sets `chosen` in all that rewinding to before `target` takes. `parts` applies to work. */
 void timeline_choose(struct timeline *timeline, const struct entry *target, unsigned parts);
 

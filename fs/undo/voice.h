@@ -4,7 +4,8 @@
 #include <stddef.h>
 
 struct voice {
-	void (*say)(void *context, const char *text);               /* one raw line */
-	void (*progress)(void *context, size_t done, size_t total); /* may be NULL */
+	void (*say)(void *context, const char *text); /* one raw line */
+	/* May be NULL. An error stops the job. */
+	int (*progress)(void *context, size_t done, size_t total);
 	void *context;
 };

@@ -1,0 +1,174 @@
+#include "mount-helper/undo/archive.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/file.h>
+
+#include "fs/fd.h"
+#include "fs/undo/recover.h"
+#include "mount-helper/say.h"
+#include "mount-helper/undo/progress.h"
+#include "policy/base/scope.h"
+#include "policy/base/text.h"
+
+static void say_text(void *context, const char *text)
+{
+	(void)context;
+	say("%s", text);
+}
+
+const struct voice archive_voice = { .say = say_text };
+
+int archive_find(struct archive *archive, const char *named, struct problem *problem)
+{
+	int result = site_find(named, &archive->site, problem);
+
+	if (result < 0)
+		return result;
+	result = backing_new(archive->site.workspace, 0, &archive->backing);
+	if (result < 0)
+		return problem_set(problem, result, "cannot open %s: %s", archive->site.workspace,
+				   strerror(-result));
+	archive->ledger = (struct ledger){ .backing = archive->backing,
+					   .workspace = archive->site.workspace };
+	return 0;
+}
+
+static int cannot_open(const struct archive *archive, int error, struct problem *problem)
+{
+	return problem_set(problem, error, "cannot open the journal in %s: %s",
+			   archive->site.state_dir, strerror(-error));
+}
+
+static int lock(struct archive *archive, int operation, struct problem *problem)
+{
+	archive->lock_fd = store_lock(archive->ledger.store, operation);
+	archive->locked = archive->lock_fd >= 0;
+	return archive->locked ? 0 : cannot_open(archive, archive->lock_fd, problem);
+}
+
+static int settle(struct archive *archive, enum archive_use use, struct problem *problem)
+{
+	struct progress progress = { .verb = "rolling back" };
+	const struct voice voice = progress_voice(&progress);
+	int result = use == ARCHIVE_READ ? recover_if_needed(&archive->ledger, &voice, problem)
+					 : lock(archive, LOCK_EX, problem);
+
+	if (result < 0)
+		return result;
+	return use == ARCHIVE_READ ? lock(archive, LOCK_SH, problem)
+				   : recover_and_close_all(&archive->ledger, &voice, problem);
+}
+
+int archive_open(struct archive *archive, enum archive_use use, struct problem *problem)
+{
+	int result = use == ARCHIVE_CREATE ? site_prepare(&archive->site, problem) : 0;
+
+	if (result < 0)
+		return result;
+	result = store_open(archive->site.state_dir, use == ARCHIVE_CREATE, &archive->ledger.store);
+	if (result == -ENOENT && use != ARCHIVE_CREATE)
+		return 0;
+	result = result < 0 ? cannot_open(archive, result, problem) : settle(archive, use, problem);
+	return result < 0 ? result : timeline_load(&archive->ledger, &archive->timeline, problem);
+}
+
+void archive_unlock(struct archive *archive)
+{
+	if (archive->locked)
+		close(archive->lock_fd);
+	archive->locked = false;
+}
+
+void archive_close(struct archive *archive)
+{
+	archive_unlock(archive);
+	timeline_clear(&archive->timeline);
+	store_close(&archive->ledger.store);
+	backing_free(archive->backing);
+	site_clear(&archive->site);
+}
+
+static int choose_after(const struct timeline *timeline, const char *name, uint64_t mark,
+			struct choice *ret, struct problem *problem)
+{
+	size_t first = 0;
+
+	if (timeline->count > 0 && timeline->entries[0].id > mark + 1)
+		return problem_set(problem, -ENOENT,
+				   "the journal no longer reaches back to checkpoint '%s'; [undo] "
+				   "limit sets how much it keeps",
+				   name);
+	while (first < timeline->count && timeline->entries[first].id <= mark)
+		first++;
+	*ret = (struct choice){ first < timeline->count ? &timeline->entries[first] : NULL, true };
+	return 0;
+}
+
+int archive_choose(const struct archive *archive, const char *operand, struct choice *ret,
+		   struct problem *problem)
+{
+	const struct store *store = archive->ledger.store;
+	struct entry *entry = timeline_find(&archive->timeline, number_parse(operand));
+	uint64_t mark = 0;
+
+	if (entry && entry->error < 0)
+		return turn_problem(problem, entry->error, entry->id);
+	if (entry) {
+		*ret = (struct choice){ .entry = entry };
+		return 0;
+	}
+	if (store && store_get_mark(store, operand, &mark) == 0)
+		return choose_after(&archive->timeline, operand, mark, ret, problem);
+	return problem_set(problem, -ENOENT,
+			   "there is no turn or checkpoint '%s'; 'hedgefs turns' lists them",
+			   operand);
+}
+
+static char *title_of_restore(const char *verb, const struct record *begin)
+{
+	const char *last = strrchr(begin->text, ' ');
+	int first_length = (int)strcspn(begin->text, ":");
+
+	if (!*begin->text)
+		return text_format("%s%s", verb, *begin->path ? " from another workspace" : "");
+	if (!last)
+		return text_format("%s of turn %.*s", verb, first_length, begin->text);
+	return text_format("%s of turns %.*s to %.*s", verb, first_length, begin->text,
+			   (int)strcspn(last + 1, ":"), last + 1);
+}
+
+char *archive_title(const struct entry *entry)
+{
+	if (entry->error < 0)
+		return strdup("");
+
+	const struct record *begin = turn_begin(&entry->turn);
+
+	switch (entry->beginning.kind) {
+	case TURN_RUN:
+		return strdup(begin->path);
+	case TURN_UNDO:
+		return title_of_restore("undo", begin);
+	case TURN_REDO:
+		return title_of_restore("redo", begin);
+	case TURN_ROLLBACK:
+		return strdup("rollback");
+	default:
+		return strdup("mount");
+	}
+}
+
+void archive_tell_gaps(const struct entry *entry, const char *consequence)
+{
+	for (size_t i = 0; i < entry->turn.count; i++) {
+		const struct record *record = &entry->turn.records[i];
+
+		if (record->kind == RECORD_OUTSIDE)
+			say("%s: %s, which turn %" PRIu64 " changed outside the workspace",
+			    consequence, record->path, entry->id);
+		if (record->kind == RECORD_LOST)
+			say("%s: %s, which turn %" PRIu64 " could not save", consequence,
+			    record->path, entry->id);
+	}
+}

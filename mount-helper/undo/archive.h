@@ -1,0 +1,53 @@
+/* A workspace's journal, opened and locked for one command. */
+#pragma once
+
+#include "fs/undo/timeline.h"
+#include "fs/undo/voice.h"
+#include "mount-helper/site.h"
+
+enum archive_use {
+	ARCHIVE_READ,   /* live turns stay open */
+	ARCHIVE_CHANGE, /* live turns are ended, and no fence changes anything until it is closed */
+	ARCHIVE_CREATE, /* the same, and the journal is made if there is none */
+};
+
+/* It starts zeroed and stays at its address. With no journal, the timeline is empty. */
+struct archive {
+	struct site site;
+	struct backing *backing;
+	struct ledger ledger;
+	struct timeline timeline;
+	bool locked;
+	int lock_fd;
+};
+
+#define auto_archive __attribute__((cleanup(archive_close)))
+
+/* Speaks on standard error, and shows the progress of whatever takes long. */
+extern const struct voice archive_voice;
+
+/* `named` is -C's argument, or NULL. */
+int archive_find(struct archive *archive, const char *named, struct problem *problem);
+
+/* Finishes first whatever a killed process left. */
+int archive_open(struct archive *archive, enum archive_use use, struct problem *problem);
+
+/* Lets others go on. The timeline stays, but its turns may be dropped from the disk. */
+void archive_unlock(struct archive *archive);
+
+void archive_close(struct archive *archive);
+
+/* What a TURN operand names. */
+struct choice {
+	struct entry *entry;
+	bool by_checkpoint; /* then `entry` is the first turn after it, or NULL */
+};
+
+int archive_choose(const struct archive *archive, const char *operand, struct choice *ret,
+		   struct problem *problem);
+
+/* What the turn was, for a person: its command, "mount", "undo of 3, 4". Raw and allocated. */
+char *archive_title(const struct entry *entry);
+
+/* Says each path that the turn changed and did not save: those outside, and those lost. */
+void archive_tell_gaps(const struct entry *entry, const char *consequence);

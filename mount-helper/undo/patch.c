@@ -1,0 +1,192 @@
+#include "mount-helper/undo/patch.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "fs/fd.h"
+#include "mount-helper/process.h"
+#include "policy/base/scope.h"
+#include "policy/base/text.h"
+
+#define auto_file __attribute__((cleanup(close_file)))
+
+static void close_file(FILE **file)
+{
+	if (*file)
+		(void)fclose(*file);
+}
+
+/* Runs git with no repository, no configuration and no attributes, into a new file `name`. */
+static int run_git(const char *const *argv, const char *name)
+{
+	static const char *const environment[] = { "GIT_DIR=/dev/null", "GIT_CONFIG_NOSYSTEM=1",
+						   "GIT_ATTR_NOSYSTEM=1", "LC_ALL=C", NULL };
+	auto_fd int fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	auto_fd int saved = fd < 0 ? -1 : fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+
+	if (saved < 0 || dup2(fd, STDOUT_FILENO) < 0)
+		return -errno;
+
+	int code = process_run(argv, (char *const *)environment);
+
+	return dup2(saved, STDOUT_FILENO) < 0 ? -errno : code;
+}
+
+static bool starts(const char *line, const char *prefix)
+{
+	return strncmp(line, prefix, strlen(prefix)) == 0;
+}
+
+/*
+ * git names each file by its folder. So for a file on one side only, that side's letter stands
+ * twice, and a rename's lines have a letter where none belongs.
+ */
+static size_t mend_line(char *line, size_t length)
+{
+	static const char heading[] = "diff --git ";
+
+	if (starts(line, "rename from ") || starts(line, "rename to ")) {
+		char *name = strchr(strchr(line, ' ') + 1, ' ') + 1;
+
+		name += *name == '"';
+		memmove(name, name + 2, length - (size_t)(name + 2 - line));
+		return length - 2;
+	}
+	if (!starts(line, heading))
+		return length;
+
+	char *first = line + strlen(heading);
+	size_t half = (strlen(first) - 1) / 2;
+	size_t quote = *first == '"';
+
+	if (first[half] == ' ' && memcmp(first, first + half + 1, half) == 0) {
+		first[quote] = 'a';
+		first[half + 1 + quote] = 'b';
+	}
+	return length;
+}
+
+static int mend_file(const char *from, const char *to)
+{
+	auto_file FILE *in = fopen(from, "re");
+	auto_file FILE *out = in ? fopen(to, "wxe") : NULL;
+	auto_free char *line = NULL;
+	size_t room = 0;
+	ssize_t length;
+
+	if (!out)
+		return -errno;
+	while ((length = getline(&line, &room, in)) > 0)
+		(void)fwrite(line, 1, mend_line(line, (size_t)length), out);
+	return feof(in) && fflush(out) == 0 && !ferror(out) ? 0 : -EIO;
+}
+
+static int make_files(bool stat)
+{
+	static const char *const compare[] = { "git",
+					       "diff",
+					       "--no-index",
+					       "--no-prefix",
+					       "--binary",
+					       "--find-renames",
+					       "--no-ext-diff",
+					       "--no-textconv",
+					       "--no-color",
+					       "--",
+					       "a",
+					       "b",
+					       NULL };
+	static const char *const sum_up[] = { "git",   "apply", "--stat", "--whitespace=nowarn",
+					      "patch", NULL };
+	int code = run_git(compare, "raw");
+
+	if (code != 0 && code != 1)
+		return code;
+
+	int result = mend_file("raw", "patch");
+
+	if (result < 0 || !stat)
+		return result;
+	return code == 0 ? fd_result(rename("patch", "stat")) : run_git(sum_up, "stat");
+}
+
+int patch_make(const char *folder, bool stat, FILE **ret, struct problem *problem)
+{
+	int result = chdir(folder) < 0 ? -errno : make_files(stat);
+
+	if (result == 0) {
+		*ret = fopen(stat ? "stat" : "patch", "re");
+		result = *ret ? 0 : -errno;
+	}
+	if (result == -ENOENT)
+		return problem_set(problem, result, "diff needs git; install it");
+	if (result > 0)
+		return problem_set(problem, -EIO, "git failed with exit code %d", result);
+	return result < 0 ? problem_set(problem, result, "cannot make the patch: %s",
+					strerror(-result))
+			  : 0;
+}
+
+/* As text_escape(), but code keeps its tabs and backslashes. The line ends with a NUL. */
+static void print_inert(char *line, size_t length)
+{
+	for (size_t at = 0; at < length; at++) {
+		size_t span = strcspn(line + at, "\t\\");
+		char stop = line[at + span];
+
+		line[at + span] = '\0';
+
+		auto_free char *inert = text_escape(line + at);
+
+		(void)fputs(inert ? inert : "?", stdout);
+		at += span;
+		if (stop)
+			(void)putchar(stop);
+		else if (at < length)
+			(void)fputs("\\x00", stdout);
+	}
+}
+
+static const char *colour_of(const char *line, bool *in_heading)
+{
+	if (starts(line, "diff --git "))
+		*in_heading = true;
+	if (starts(line, "@@") || starts(line, "GIT binary patch")) {
+		*in_heading = false;
+		return "\033[36m";
+	}
+	if (*in_heading)
+		return "\033[1m";
+	if (*line == '+' || *line == '-')
+		return *line == '+' ? "\033[32m" : "\033[31m";
+	return NULL;
+}
+
+static void print_for_person(char *line, size_t length, const char *colour)
+{
+	if (line[length - 1] == '\n')
+		line[--length] = '\0';
+	(void)fputs(colour ? colour : "", stdout);
+	print_inert(line, length);
+	(void)puts(colour ? "\033[m" : "");
+}
+
+void patch_print(FILE *patch)
+{
+	const char *no_colour = getenv("NO_COLOR");
+	const bool terminal = isatty(STDOUT_FILENO);
+	const bool coloured = !no_colour || !*no_colour;
+	auto_file FILE *file = patch;
+	auto_free char *line = NULL;
+	bool in_heading = false;
+	size_t room = 0;
+	ssize_t length;
+
+	while ((length = getline(&line, &room, file)) > 0)
+		if (terminal)
+			print_for_person(line, (size_t)length,
+					 coloured ? colour_of(line, &in_heading) : NULL);
+		else
+			(void)fwrite(line, 1, (size_t)length, stdout);
+}

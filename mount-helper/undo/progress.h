@@ -1,0 +1,21 @@
+/* Showing how far a long restore has come, on standard error. A short one shows nothing. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "fs/undo/voice.h"
+
+/* Set the first two; the rest starts zeroed. */
+struct progress {
+	const char *verb;
+	bool interruptible; /* by the signals that progress_hold_signals() keeps pending */
+	uint64_t due;       /* when the next figure is, in milliseconds */
+	bool shown;
+};
+
+/* The voice borrows `progress`. */
+struct voice progress_voice(struct progress *progress);
+
+/* Keeps Ctrl-C and its like from ending the process, so that a restore can roll back first. */
+void progress_hold_signals(void);

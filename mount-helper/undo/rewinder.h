@@ -1,0 +1,22 @@
+/* Carrying out the rewind that a timeline has chosen: check everything, then change all or nothing.
+ */
+#pragma once
+
+#include "mount-helper/command.h"
+#include "mount-helper/undo/archive.h"
+
+struct rewind_job {
+	const struct options *options;
+	struct archive *source; /* whose turns are chosen */
+	struct archive *target; /* the same, or that of --into's copy */
+	enum turn_kind kind;
+};
+
+struct rewind_outcome {
+	size_t steps[4]; /* by enum step_kind */
+	size_t overwritten;
+	uint64_t turn; /* that records it, in the target's journal; 0 if there is none */
+};
+
+/* Says whatever goes wrong, and returns the exit code. */
+int rewinder_run(const struct rewind_job *job, struct rewind_outcome *ret);

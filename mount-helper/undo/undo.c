@@ -1,0 +1,243 @@
+/* `undo` and `redo`: which turns, and what to say afterwards. */
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "fs/undo/restore.h"
+#include "mount-helper/say.h"
+#include "mount-helper/undo/rewinder.h"
+#include "policy/base/path.h"
+#include "policy/base/scope.h"
+
+typedef int target_fn(const struct archive *archive, const struct options *options,
+		      struct entry **ret, struct problem *problem);
+
+static unsigned parts_of(const struct options *options)
+{
+	return options->git ? PART_FILES | PART_GIT : PART_FILES;
+}
+
+static bool can_be_undone(const struct entry *entry, unsigned parts)
+{
+	return entry_is_work(entry) && !entry_is_noise(entry) && (entry_standing(entry) & parts);
+}
+
+static int named_target(const struct archive *archive, const struct options *options,
+			struct entry **ret, struct problem *problem)
+{
+	const struct entry *end = archive->timeline.entries + archive->timeline.count;
+	const char *operand = options->operands[0];
+	struct choice choice;
+	int result = archive_choose(archive, operand, &choice, problem);
+
+	if (result < 0)
+		return result;
+	*ret = choice.entry;
+	if (!choice.by_checkpoint && entry_is_void(*ret))
+		return problem_set(problem, -EINVAL,
+				   "turn %s belongs to an undo that was rolled back, "
+				   "and cannot be undone",
+				   operand);
+	if (!choice.by_checkpoint && !(entry_standing(*ret) & parts_of(options)))
+		return problem_set(problem, -EALREADY,
+				   entry_standing(*ret)
+					   ? "all that is left of turn %s is in .git; add --git"
+					   : "turn %s has been undone already",
+				   operand);
+	if (!choice.by_checkpoint)
+		return 0;
+	for (; *ret && *ret < end; ++*ret)
+		if (entry_is_work(*ret)
+			    ? entry_standing(*ret) & parts_of(options)
+			    : entry_standing(*ret) && entry_reaches_before(*ret, choice.entry->id))
+			return 0;
+	return problem_set(
+		problem, -EALREADY,
+		"there is nothing to undo since checkpoint '%s'; to undo the turn before "
+		"it, give that turn's number",
+		operand);
+}
+
+static int undo_target(const struct archive *archive, const struct options *options,
+		       struct entry **ret, struct problem *problem)
+{
+	const struct timeline *timeline = &archive->timeline;
+
+	if (options->operand_count > 0)
+		return named_target(archive, options, ret, problem);
+	for (size_t i = timeline->count; i-- > 0;) {
+		*ret = &timeline->entries[i];
+		if (can_be_undone(*ret, parts_of(options)))
+			return 0;
+	}
+	return problem_set(problem, -ENOENT, "there is nothing to undo in %s",
+			   archive->site.workspace);
+}
+
+static int redo_target(const struct archive *archive, const struct options *options,
+		       struct entry **ret, struct problem *problem)
+{
+	const struct timeline *timeline = &archive->timeline;
+	const struct entry *later = NULL;
+
+	(void)options;
+	for (size_t i = timeline->count; i-- > 0;) {
+		*ret = &timeline->entries[i];
+		if ((*ret)->error < 0)
+			return turn_problem(problem, (*ret)->error, (*ret)->id);
+		if (can_be_undone(*ret, PART_FILES))
+			later = *ret;
+		if ((*ret)->beginning.kind != TURN_UNDO || !entry_standing(*ret))
+			continue;
+		if (!later)
+			return 0;
+		return problem_set(problem, -EBUSY,
+				   "there is nothing to redo, since turn %" PRIu64
+				   " came after the last "
+				   "undo; 'hedgefs undo %" PRIu64 "' goes back to before both",
+				   later->id, (*ret)->id);
+	}
+	return problem_set(problem, -ENOENT, "there is nothing to redo in %s",
+			   archive->site.workspace);
+}
+
+static int open_copy(struct archive *copy, const struct archive *source,
+		     const struct options *options, struct problem *problem)
+{
+	int result = archive_find(copy, options->into, problem);
+
+	if (result < 0)
+		return result;
+	if (path_below(copy->site.workspace, source->site.workspace) ||
+	    path_below(source->site.workspace, copy->site.workspace))
+		return problem_set(
+			problem, -EINVAL,
+			"--into needs a copy that lies apart from the workspace, as 'cp -a' "
+			"makes one; %s does not",
+			copy->site.workspace);
+	return archive_open(copy, options->dry_run ? ARCHIVE_READ : ARCHIVE_CREATE, problem);
+}
+
+static void tell_turns(const struct rewind_job *job)
+{
+	const struct timeline *timeline = &job->source->timeline;
+	const char *done = job->options->dry_run ? "Would undo" : "Undid";
+
+	for (size_t i = timeline->count; i-- > 0;) {
+		const struct entry *entry = &timeline->entries[i];
+		auto_free char *title = entry->chosen ? archive_title(entry) : NULL;
+
+		if (title && job->kind == TURN_REDO)
+			say_result("%s the %s.",
+				   job->options->dry_run ? "Would take back" : "Took back", title);
+		else if (title)
+			say_result("%s turn %" PRIu64 ": %s", done, entry->id, title);
+	}
+}
+
+static void tell_leftovers(const struct rewind_job *job, const struct entry *target)
+{
+	const struct timeline *timeline = &job->source->timeline;
+	bool git_left = false;
+
+	for (size_t i = 0; i < timeline->count; i++) {
+		const struct entry *entry = &timeline->entries[i];
+
+		if (!entry->chosen)
+			continue;
+		archive_tell_gaps(entry, "not restored");
+		if (entry->ending.flags & TURN_INCOMPLETE)
+			say("turn %" PRIu64 " is incomplete, so some of its changes stay",
+			    entry->id);
+		git_left |= (entry_standing(entry) & ~entry->chosen & PART_GIT) &&
+			    !(entry->ending.flags & TURN_INDEX_ONLY);
+	}
+	if (git_left && job->target == job->source && entry_is_work(target))
+		say(".git is left as it is; 'hedgefs undo --git %" PRIu64 "' restores it too",
+		    target->id);
+	else if (git_left)
+		say(".git is left as it is; --git restores it too");
+}
+
+static void report(const struct rewind_job *job, const struct entry *target,
+		   const struct rewind_outcome *outcome)
+{
+	const size_t *steps = outcome->steps;
+
+	if (!job->options->quiet)
+		tell_turns(job);
+	if (!job->options->quiet && !job->options->dry_run)
+		say_result("%zu restored, %zu removed, %zu moved back%s%s.",
+			   steps[STEP_RESTORE] + steps[STEP_ADJUST], steps[STEP_REMOVE],
+			   steps[STEP_MOVE], job->options->into ? " in " : "",
+			   job->options->into ? job->target->site.workspace : "");
+	tell_leftovers(job, target);
+	if (outcome->overwritten && outcome->turn)
+		say("what was overwritten is kept in turn %" PRIu64 "%s; 'hedgefs diff %" PRIu64
+		    "' shows it, and 'hedgefs undo %" PRIu64 "' brings it back",
+		    outcome->turn, job->options->into ? " of the copy" : "", outcome->turn,
+		    outcome->turn);
+}
+
+static int rewind_to(const struct options *options, target_fn *find_target, enum turn_kind kind)
+{
+	auto_archive struct archive source = { 0 };
+	auto_archive struct archive copy = { 0 };
+	const struct rewind_job job = { options, &source, options->into ? &copy : &source, kind };
+	const bool only_reads = options->dry_run || options->into;
+	struct rewind_outcome outcome = { 0 };
+	struct entry *target = NULL;
+	struct problem problem;
+
+	if (archive_find(&source, options->workspace, &problem) < 0 ||
+	    (options->into && open_copy(&copy, &source, options, &problem) < 0) ||
+	    archive_open(&source, only_reads ? ARCHIVE_READ : ARCHIVE_CHANGE, &problem) < 0 ||
+	    find_target(&source, options, &target, &problem) < 0 || !target)
+		return say_problem(&problem, EXIT_FAILED);
+	timeline_choose(&source.timeline, target, parts_of(options));
+
+	int code = rewinder_run(&job, &outcome);
+
+	archive_unlock(&source);
+	archive_unlock(&copy);
+	if (code == EXIT_DONE)
+		report(&job, target, &outcome);
+	return code;
+}
+
+static int run_undo(const struct options *options)
+{
+	return rewind_to(options, undo_target, TURN_UNDO);
+}
+
+static int run_redo(const struct options *options)
+{
+	if (options->git || options->into) {
+		say("redo takes back the whole of the last undo, so it has no --git or --into");
+		return EXIT_USAGE;
+	}
+	return rewind_to(options, redo_target, TURN_REDO);
+}
+
+const struct command command_undo = {
+	.name = "undo",
+	.operands = "[TURN]",
+	.max_operands = 1,
+	.summary = "Take the workspace back to before a turn",
+	.details =
+		"TURN is a number from 'hedgefs turns' or a checkpoint's name; the default is the "
+		"latest turn, and an older one rewinds all since. If a path has changed since its "
+		"turn ended, that is listed and nothing is changed.",
+	.example = "hedgefs undo --dry-run",
+	.takes = TAKES_WORKSPACE | TAKES_REWIND | TAKES_QUIET,
+	.run = run_undo,
+};
+
+const struct command command_redo = {
+	.name = "redo",
+	.summary = "Take back the last undo",
+	.details = "It also brings back whatever that undo overwrote with --force.",
+	.example = "hedgefs redo",
+	.takes = TAKES_WORKSPACE | TAKES_REWIND | TAKES_QUIET,
+	.run = run_redo,
+};

@@ -6,15 +6,20 @@
 #include "policy/base/scope.h"
 
 extern const struct command command_check;
+extern const struct command command_checkpoint;
+extern const struct command command_diff;
 extern const struct command command_doctor;
 extern const struct command command_explain;
 extern const struct command command_import;
 extern const struct command command_init;
 extern const struct command command_log;
 extern const struct command command_mount;
+extern const struct command command_redo;
 extern const struct command command_replay;
 extern const struct command command_run;
 extern const struct command command_trust;
+extern const struct command command_turns;
+extern const struct command command_undo;
 extern const struct command command_unmount;
 extern const struct command command_watch;
 
@@ -32,6 +37,11 @@ static const struct command *const commands[] = {
 	&command_log,
 	&command_replay,
 	&command_import,
+	&command_turns,
+	&command_checkpoint,
+	&command_diff,
+	&command_undo,
+	&command_redo,
 };
 /* clang-format on */
 

@@ -1,11 +1,15 @@
 #include "mount-helper/services.h"
 
 #include "mount-helper/observe/observer.h"
+#include "mount-helper/undo/recording.h"
+#include "policy/base/scope.h"
 
 int services_open(struct services *services, const struct daemon_plan *plan,
 		  struct problem *problem)
 {
-	return observer_open(services, plan, problem);
+	int result = recording_open(plan, &services->journal, problem);
+
+	return result < 0 ? result : observer_open(services, plan, problem);
 }
 
 int services_grant(const struct services *services, const struct daemon_plan *plan,
@@ -24,5 +28,6 @@ int services_start(struct services *services, const struct daemon_plan *plan, st
 
 void services_close(struct services *services, const struct daemon_plan *plan)
 {
+	journal_free(take_ptr(&services->journal));
 	observer_close(services, plan);
 }

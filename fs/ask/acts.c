@@ -91,7 +91,7 @@ void acts_remember(struct acts *acts, struct step *step, enum answer answer, int
 static bool is_scratch(const char *path)
 {
 	static const char *const patterns[] = {
-		"?*~",    ".?*.sw[a-px]",   "4913", "sed??????",
+		"?*~",    ".?*.sw[a-px]", ".?*.swpx",   "4913", "sed??????",
 		"?*.tmp", "?*___jb_???___", "#?*#", ".#?*",
 	};
 

@@ -61,7 +61,7 @@ struct json_object *fold_release(struct fold *fold, int64_t now)
 
 		struct json_object *line = slot->latest;
 
-		if (slot->repeats > 1)
+		if (line)
 			(void)jsonl_add_number(line, "count", slot->repeats);
 		free(slot->key);
 		*slot = (struct fold_slot){ 0 };

@@ -46,8 +46,7 @@ struct json_object *record_encode(const struct record *record)
 		jsonl_add_flag(line, "own", record->op == OP_UNLINK_OWN) &&
 		jsonl_add_flag(line, "guard", record->guarded) &&
 		jsonl_add_text(line, "from", record->from) &&
-		jsonl_add_text(line, "link", record->link) &&
-		(record->count <= 1 || jsonl_add_number(line, "count", (int64_t)record->count));
+		jsonl_add_text(line, "link", record->link);
 
 	return whole ? take_ptr(&line) : NULL;
 }
@@ -108,7 +107,7 @@ static bool is_real_path(const char *path)
 static void decode_details(const struct json_object *object, struct record *record)
 {
 	int64_t pid = jsonl_number(object, "pid", 0);
-	int64_t count = jsonl_number(object, "count", 1);
+	int64_t count = jsonl_number(object, "count", 0);
 
 	if (record->op == OP_UNLINK && jsonl_flag(object, "own"))
 		record->op = OP_UNLINK_OWN;
@@ -120,7 +119,7 @@ static void decode_details(const struct json_object *object, struct record *reco
 	record->link = jsonl_text(object, "link", NULL);
 	record->pid = pid > 0 && pid <= INT_MAX ? (pid_t)pid : 0;
 	record->program = jsonl_text(object, "program", "");
-	record->count = count > 1 && count <= UINT32_MAX ? (uint64_t)count : 1;
+	record->repeats = count > 0 ? (uint64_t)count : 0;
 }
 
 int record_decode(const struct json_object *object, struct record *ret)

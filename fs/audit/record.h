@@ -19,7 +19,7 @@ struct record {
 	const char *link;
 	pid_t pid;
 	const char *program;
-	uint64_t count; /* of the events that the line stands for */
+	uint64_t repeats; /* that were folded into this line; 0 on an event's own line */
 };
 
 struct record_time {

@@ -81,8 +81,8 @@ static void show_subject(const struct show *show, const struct record *record)
 		show_text(show->stream, show_short(record->from, show->workspace));
 		fputc(')', show->stream);
 	}
-	if (record->count > 1)
-		fprintf(show->stream, " (%" PRIu64 " times)", record->count);
+	if (record->repeats > 0)
+		fprintf(show->stream, " (%" PRIu64 " more)", record->repeats);
 }
 
 void show_record(const struct show *show, const struct record *record, const char *word,

@@ -66,7 +66,8 @@ static void on_record(void *context, const struct record *record, struct json_ob
 	struct screen *screen = context;
 
 	(void)line;
-	if (record->outcome != AUDIT_REFUSED && !record->link)
+	/* A single repeat is nearly always the same act's second try, and comes seconds late. */
+	if ((record->outcome != AUDIT_REFUSED && !record->link) || record->repeats == 1)
 		return;
 	panel_erase(&screen->panel);
 	show_record(&screen->show, record, NULL, NULL);

@@ -59,7 +59,7 @@ struct contents {
 static void count_events(void *context, const struct record *found, struct json_object *line)
 {
 	(void)line;
-	*(uint64_t *)context += found->count;
+	*(uint64_t *)context += found->repeats ? found->repeats : 1;
 }
 
 static struct contents contents(void)

@@ -7,6 +7,7 @@
 #include "mount-helper/observe/reader.h"
 #include "mount-helper/observe/show.h"
 #include "mount-helper/rules.h"
+#include "mount-helper/sandbox/places.h"
 #include "mount-helper/say.h"
 #include "policy/base/scope.h"
 
@@ -180,15 +181,20 @@ static int run_replay(const struct options *options)
 {
 	auto_site struct site site = { 0 };
 	struct options with_log = *options;
+	struct system_paths system = { 0 };
 	struct policy *policy = NULL;
 	struct problem problem;
 
-	/* The daemon that wrote the log also protected it. */
+	/* The daemon that wrote the log protected it, and under `run` showed the system paths. */
+	places_system(&system);
+
+	const struct rules_extras extras = { .system = { system.items, system.count } };
+
 	if (!options->log && strcmp(options->operands[0], "-") != 0)
 		with_log.log = options->operands[0];
 	if (site_find(options->workspace, &site, &problem) < 0)
 		return say_problem(&problem, EXIT_FAILED);
-	if (rules_load(&site, &with_log, NULL, &policy, &problem) < 0)
+	if (rules_load(&site, &with_log, &extras, &policy, &problem) < 0)
 		return say_problem(&problem, EXIT_USAGE);
 
 	int code = replay(options, policy);

@@ -177,24 +177,32 @@ static int replay(const struct options *options, struct policy *policy)
 	return result < 0 || no_log ? EXIT_FAILED : EXIT_DONE;
 }
 
+/* The daemon that wrote the log also protected it, and under `run` showed the system paths. */
+static int load_rules(const struct site *site, const struct options *options, struct policy **ret,
+		      struct problem *problem)
+{
+	struct options with_log = *options;
+	struct system_paths system;
+
+	places_system(&system);
+	with_log.log = strcmp(options->operands[0], "-") == 0 ? NULL : options->operands[0];
+
+	const struct rules_extras extras = { .system = { system.items, system.count } };
+	int result = rules_load(site, &with_log, &extras, ret, problem);
+
+	system_paths_clear(&system);
+	return result;
+}
+
 static int run_replay(const struct options *options)
 {
 	auto_site struct site site = { 0 };
-	struct options with_log = *options;
-	struct system_paths system = { 0 };
 	struct policy *policy = NULL;
 	struct problem problem;
 
-	/* The daemon that wrote the log protected it, and under `run` showed the system paths. */
-	places_system(&system);
-
-	const struct rules_extras extras = { .system = { system.items, system.count } };
-
-	if (!options->log && strcmp(options->operands[0], "-") != 0)
-		with_log.log = options->operands[0];
 	if (site_find(options->workspace, &site, &problem) < 0)
 		return say_problem(&problem, EXIT_FAILED);
-	if (rules_load(&site, &with_log, &extras, &policy, &problem) < 0)
+	if (load_rules(&site, options, &policy, &problem) < 0)
 		return say_problem(&problem, EXIT_USAGE);
 
 	int code = replay(options, policy);

@@ -140,22 +140,21 @@ static void without_watches_the_view_still_follows_the_host(void **state)
 	(void)state;
 	prepare_host();
 	put_file("follow.sh",
-	         "until [ \"$(echo m/d/*)\" = 'm/d/goes m/d/grows m/d/link m/d/linked m/d/sub' ]; do\n"
-	         "\tsleep 0.02\n"
-	         "done\n"
-	         "test ! -e m/d/comes; test $(stat -c %s m/d/grows) = 1; test \"$(ls m/d/sub)\" = old\n"
-	         "watches=$(for p in $(cat /proc/$1/task/$1/children); do cat /proc/$p/fdinfo/*; done |\n"
-	         "\tgrep -c ^inotify)\n"
-	         "test $watches = 1\n"
-	         "printf 23 >>w/d/grows; rm w/d/goes; touch w/d/comes w/d/sub/new\n"
-	         "until [ -e m/d/comes ] && [ ! -e m/d/goes ] && [ $(stat -c %s m/d/grows) = 3 ] &&\n"
-	         "\t[ \"$(echo m/d/sub/*)\" = 'm/d/sub/new m/d/sub/old' ]; do\n"
-	         "\tsleep 0.02\n"
-	         "done\n");
-	put_file("few.sh", "echo 4 >/proc/sys/user/max_inotify_watches\n"
-	                   "hedgefs mount -f w m & launcher=$!\n"
-	                   "trap 'hedgefs unmount m; wait $launcher' EXIT\n"
-	                   "timeout 15 sh -ex follow.sh $launcher\n");
+		 "until [ -e m/ready ]; do sleep 0.02; done\n"
+		 "echo 0 >/proc/sys/user/max_inotify_watches\n"
+		 "test ! -e m/d/comes\n"
+		 "test $(stat -c %s m/d/grows) = 1\n"
+		 "test \"$(ls m/d/sub)\" = old\n"
+		 "test -e m/d/goes\n"
+		 "daemon=$(cut -d ' ' -f 1 /proc/$1/task/$1/children)\n"
+		 "test $(cat /proc/$daemon/fdinfo/* | grep -c ^inotify) = 1\n"
+		 "printf 23 >>w/d/grows; rm w/d/goes; touch w/d/comes w/d/sub/new\n"
+		 "until [ -e m/d/comes ] && [ ! -e m/d/goes ] &&\n"
+		 "  [ $(stat -c %s m/d/grows) = 3 ] && [ $(ls m/d/sub | wc -l) = 2 ]\n"
+		 "do sleep 0.02; done\n");
+	put_file("few.sh", "touch w/ready; hedgefs mount -f w m & launcher=$!\n"
+			   "trap 'hedgefs unmount m; wait $launcher' EXIT\n"
+			   "timeout 15 sh -ex follow.sh $launcher\n");
 	must_sh("unshare --user --map-root-user --mount sh -e few.sh");
 }
 

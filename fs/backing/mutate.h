@@ -37,6 +37,9 @@ int backing_detach(const struct permit *permit);
 /* The same, but the new inode holds `data`. */
 int backing_install(const struct permit *permit, const void *data, size_t size);
 
+/* Makes `to`, which exists, another name of `path` in one step. */
+int backing_relink(const struct permit *permit);
+
 /* Copies all of one open file into an empty one, by reflink where possible, keeping holes. */
 int backing_copy(int from_fd, int to_fd);
 

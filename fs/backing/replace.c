@@ -121,17 +121,24 @@ static void draft_discard(struct draft *draft)
 	fd_close_scope(&draft->dir_fd);
 }
 
-static int draft_begin(struct draft *draft, const struct permit *permit)
+static int draft_place(struct draft *draft, const struct backing *backing, const char *path)
 {
-	const int flags = O_WRONLY | O_CLOEXEC;
 	uint64_t random = 0;
 
 	if (getrandom(&random, sizeof(random), 0) < 0)
 		return -errno;
 	(void)snprintf(draft->name, sizeof(draft->name), ".hedgefs-%016" PRIx64, random);
-	draft->dir_fd = backing_pin_parent(permit->backing, permit->path);
-	if (draft->dir_fd < 0)
-		return draft->dir_fd;
+	draft->dir_fd = backing_pin_parent(backing, path);
+	return draft->dir_fd < 0 ? draft->dir_fd : 0;
+}
+
+static int draft_begin(struct draft *draft, const struct permit *permit)
+{
+	const int flags = O_WRONLY | O_CLOEXEC;
+	int result = draft_place(draft, permit->backing, permit->path);
+
+	if (result < 0)
+		return result;
 	draft->fd = openat(draft->dir_fd, ".", flags | O_TMPFILE, 0600);
 	if (draft->fd < 0 && errno == EOPNOTSUPP) {
 		draft->fd = openat(draft->dir_fd, draft->name, flags | O_CREAT | O_EXCL, 0600);
@@ -179,4 +186,15 @@ int backing_detach(const struct permit *permit)
 int backing_install(const struct permit *permit, const void *data, size_t size)
 {
 	return replace(permit, size > 0 ? data : "", size);
+}
+
+int backing_relink(const struct permit *permit)
+{
+	__attribute__((cleanup(draft_discard))) struct draft draft = { .dir_fd = -1, .fd = -1 };
+	int result = draft_place(&draft, permit->backing, permit->to);
+
+	if (result == 0)
+		result = backing_link_out(permit->backing, permit->path, draft.dir_fd, draft.name);
+	draft.named = result == 0;
+	return result < 0 ? result : draft_commit(&draft, path_name(permit->to));
 }

@@ -162,11 +162,27 @@ static bool changes_a_name(const struct change *change, const struct scene *scen
 static void refresh_other_names(struct fence *fence, const struct act *act,
 				const struct scene *scene)
 {
-	if (!S_ISDIR(scene->st.st_mode) && scene->st.st_nlink > 1)
+	if (scene->aliased)
 		notifier_drop_inode(fence->notifier, inode_of(&scene->st),
 				    act->name || act->to_dir ? NULL : act->node);
 	if (!S_ISDIR(scene->to_st.st_mode) && scene->to_st.st_nlink > 1)
 		notifier_drop_inode(fence->notifier, inode_of(&scene->to_st), NULL);
+}
+
+/* The other names of a file change with it. */
+static void journal_family(const struct fence *fence, const struct scene *scene)
+{
+	for (size_t i = 0; scene->shared && i < scene->family.count; i++) {
+		const struct change change = { .kind = CHANGE_OPEN,
+					       .path = scene->family.places[i].path,
+					       .type = S_IFREG };
+		struct journal *journal = fence->config.journal;
+
+		journal_after(
+			journal,
+			journal_before(journal, fence->backing, fence->config.policy, &change),
+			&change, 0);
+	}
 }
 
 static int carry_out(const struct asker *asker, const struct act *act, const struct trial *trial,
@@ -174,6 +190,8 @@ static int carry_out(const struct asker *asker, const struct act *act, const str
 {
 	struct fence *fence = asker->fence;
 	struct journal *journal = changes_a_name(change, scene) ? fence->config.journal : NULL;
+	journal_family(fence, scene);
+
 	struct journal_step step =
 		journal_before(journal, fence->backing, fence->config.policy, change);
 	int result = apply(asker, act, trial, change, scene);
@@ -204,7 +222,7 @@ static int pass_once(struct asker *asker, const struct act *act, enum company co
 	if (result < 0)
 		return result;
 	/* Each write to a file with several names must tell the kernel of the others. */
-	if (!trial.inspect_writes && (scene.shared || scene.st.st_nlink <= 1))
+	if (!trial.inspect_writes && !scene.aliased)
 		scene.pass = pass;
 	result = carry_out(asker, act, &trial, &change, &scene);
 	if (company == ALONE)

@@ -23,6 +23,12 @@ struct asker {
 		   const struct audit_event *event, uint64_t key);
 };
 
+struct names {
+	struct place *places;
+	size_t count;
+	struct node_list held; /* keeps their nodes */
+};
+
 /* What the gate has found out about a change. */
 struct scene {
 	struct place dir; /* empty for a change to a node itself */
@@ -33,7 +39,9 @@ struct scene {
 	struct stat to_st;     /* likewise */
 	int pin;               /* for a change to a node itself: its file */
 	bool nameless;         /* that file has no name left */
+	bool aliased;          /* the kernel may know that file by other nodes too */
 	bool shared;           /* it has names that must not change with it */
+	struct names family;   /* and these, which must */
 	uint64_t pass;         /* for the write_pass of a file that this change opens */
 	const char *link_text; /* to store in a new symlink */
 	bool outward;          /* set by `apply`: the new link leaves the view */

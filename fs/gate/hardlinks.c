@@ -1,5 +1,6 @@
 #include "fs/gate/hardlinks.h"
 
+#include "fs/backing/permit.h"
 #include "fs/cache/notifier.h"
 #include "fs/fd.h"
 #include "policy/base/scope.h"
@@ -9,6 +10,7 @@ void names_clear(struct names *names)
 	while (names->count > 0)
 		place_clear(&names->places[--names->count]);
 	free(take_ptr(&names->places));
+	tree_release_all(&names->held);
 }
 
 static bool is_linked_name(const struct fence *fence, const struct place *place,
@@ -33,16 +35,16 @@ static bool is_listed(const struct names *names, const struct place *place)
 
 int hardlinks_names(struct fence *fence, const struct stat *st, struct names *ret)
 {
-	auto_nodes struct node_list nodes = { 0 };
-	int result = tree_nodes_of(fence->tree, inode_of(st), &nodes);
+	const struct node_list *nodes = &ret->held;
+	int result = tree_nodes_of(fence->tree, inode_of(st), &ret->held);
 
-	ret->places = calloc(nodes.count + 1, sizeof(*ret->places));
+	ret->places = calloc(nodes->count + 1, sizeof(*ret->places));
 	if (!ret->places)
 		return -ENOMEM;
-	for (size_t i = 0; i < nodes.count && result == 0; i++) {
+	for (size_t i = 0; i < nodes->count && result == 0; i++) {
 		struct place *place = &ret->places[ret->count];
 
-		result = tree_place(fence->tree, nodes.nodes[i], place);
+		result = tree_place(fence->tree, nodes->nodes[i], place);
 		if (result == 0 && is_linked_name(fence, place, inode_of(st)) &&
 		    !is_listed(ret, place))
 			ret->count++;
@@ -76,27 +78,48 @@ static int repin(const struct permit *permit, struct scene *scene)
 	return S_ISREG(scene->st.st_mode) ? 0 : -ESTALE;
 }
 
+/* The node keeps its marks and its open files, and stands for the copy from now on. */
+static int turn_node(struct fence *fence, struct node *node, const struct scene *scene)
+{
+	if (tree_settle(fence->tree, node, &scene->st) > SETTLED_ADOPTED)
+		return -ESTALE;
+	notifier_drop_attributes(fence->notifier, node);
+	return handle_turn_all(fence->tree, node, scene->pin);
+}
+
+static int bring_along(struct fence *fence, const struct permit *permit, const struct place *name,
+		       const struct scene *scene)
+{
+	struct permit relink = *permit;
+
+	relink.to = name->path;
+	tree_mark(fence->tree, name->node, MARK_COPYING);
+
+	int result = backing_relink(&relink);
+
+	if (result == 0)
+		result = turn_node(fence, name->node, scene);
+	tree_unmark(fence->tree, name->node, MARK_COPYING);
+	return result;
+}
+
 static int detach(struct fence *fence, const struct permit *permit, const struct change *change,
 		  struct scene *scene)
 {
 	struct inode_id old = inode_of(&scene->st);
 	int result = repin(permit, scene);
 
-	/* Another request may have done it while this one waited. */
-	if (result == 0 && scene->st.st_nlink > 1) {
-		result = copy(permit, change, scene->pin);
-		if (result == 0)
-			result = repin(permit, scene);
-	}
-	if (result < 0)
+	/* Another request has done it while this one waited, or the host has replaced the file. */
+	if (result == 0 && !inode_same(old, inode_of(&scene->st)))
+		return scene->st.st_nlink > 1 ? -ESTALE : turn_node(fence, scene->at.node, scene);
+	if (result < 0 || (result = copy(permit, change, scene->pin)) < 0 ||
+	    (result = repin(permit, scene)) < 0)
 		return result;
-	if (scene->st.st_nlink > 1 ||
-	    tree_settle(fence->tree, scene->at.node, &scene->st) > SETTLED_ADOPTED)
-		return -ESTALE;
-	tree_unmark(fence->tree, scene->at.node, MARK_LINKED);
+	result = scene->st.st_nlink > 1 ? -ESTALE : turn_node(fence, scene->at.node, scene);
+	for (size_t i = 0; i < scene->family.count && result == 0; i++)
+		result = bring_along(fence, permit, &scene->family.places[i], scene);
 	notifier_drop_inode(fence->notifier, old, NULL);
-	notifier_drop_attributes(fence->notifier, scene->at.node);
-	return handle_turn_all(fence->tree, scene->at.node, scene->pin);
+	return result < 0 ? result : fd_result(fstat(scene->pin, &scene->st));
 }
 
 int hardlinks_detach(struct fence *fence, const struct permit *permit, const struct change *change,

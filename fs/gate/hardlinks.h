@@ -6,17 +6,12 @@
 
 #include "fs/gate/gate.h"
 
-/* The names of one inode that were linked through this mount, and are there still. */
-struct names {
-	struct place *places; /* their `node` must not be used */
-	size_t count;
-};
-
 #define auto_names __attribute__((cleanup(names_clear)))
 
 void names_clear(struct names *names);
+/* The names of one inode that were linked through this mount, and are there still. */
 int hardlinks_names(struct fence *fence, const struct stat *st, struct names *ret);
 
-/* Gives the scene's file a private inode, and the scene its pin. */
+/* Gives the scene's file and its family a private inode, and the scene its pin. */
 int hardlinks_detach(struct fence *fence, const struct permit *permit, const struct change *change,
 		     struct scene *scene);

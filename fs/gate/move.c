@@ -3,7 +3,7 @@
 
 #include "fs/fd.h"
 #include "fs/view/view.h"
-#include "policy/base/path.h"
+
 #include "policy/base/scope.h"
 
 /* A directory that moves, and has yet to be listed. */
@@ -74,12 +74,6 @@ static void hear_by_type(struct scan *scan, mode_t type, const struct place *fro
 	}
 }
 
-static enum op unlink_op(const struct scan *scan, const struct place *from)
-{
-	return trial_unlink_op(scan->trial, from, scan->top_dir->node,
-			       path_below(from->path, scan->top_dir->path));
-}
-
 static int hear_descendant(void *context, const char *name, mode_t type, ino_t inode)
 {
 	struct scan *scan = context;
@@ -88,10 +82,9 @@ static int hear_descendant(void *context, const char *name, mode_t type, ino_t i
 	auto_place struct place to = { 0 };
 	int result = place_child(&scan->current->from, name, &from);
 
-	(void)inode;
 	if (result < 0 || (result = place_child(&scan->current->to, name, &to)) < 0)
 		return result;
-	trial_need(trial, unlink_op(scan, &from), &from);
+	trial_need(trial, trial_unlink_op(trial, scan->top_dir, &from, inode), &from);
 	trial_need(trial, OP_READ, &from);
 	trial_need(trial, OP_CREATE, &to);
 	/* The directory itself is there for all to see, so ENOENT would only confuse. */
@@ -119,6 +112,7 @@ struct side {
 	const struct place *dir;
 	const struct place *at;
 	mode_t type; /* 0 if nothing is there */
+	ino_t number;
 };
 
 static void hear_one_way(struct trial *trial, struct side from, struct side to, bool exchange)
@@ -126,13 +120,11 @@ static void hear_one_way(struct trial *trial, struct side from, struct side to, 
 	struct scan scan = { .trial = trial, .top_dir = from.dir };
 	bool over_file = to.type && !S_ISDIR(to.type);
 
-	trial_need_logged(trial, unlink_op(&scan, from.at), from.at);
+	trial_need_logged(trial, trial_unlink_op(trial, from.dir, from.at, from.number), from.at);
 	trial_need(trial, OP_READ, from.at);
 	trial_need_logged(trial, over_file ? OP_MODIFY : OP_CREATE, to.at);
 	if (S_ISDIR(to.type) && !exchange)
-		trial_need(trial,
-			   trial_unlink_op(trial, to.at, to.dir->node, path_name(to.at->path)),
-			   to.at);
+		trial_need(trial, trial_unlink_op(trial, to.dir, to.at, to.number), to.at);
 	if (!trial_is_over(trial))
 		hear_by_type(&scan, from.type, from.at, to.at);
 	while (scan.stack) {
@@ -149,8 +141,9 @@ static void hear_one_way(struct trial *trial, struct side from, struct side to, 
 
 void trial_hear_move(struct trial *trial, const struct act *act, const struct scene *scene)
 {
-	const struct side source = { &scene->dir, &scene->at, scene->st.st_mode };
-	const struct side target = { &scene->to_dir, &scene->to, scene->to_st.st_mode };
+	const struct side source = { &scene->dir, &scene->at, scene->st.st_mode, scene->st.st_ino };
+	const struct side target = { &scene->to_dir, &scene->to, scene->to_st.st_mode,
+				     scene->to_st.st_ino };
 	bool exchange = act->change.kind == CHANGE_EXCHANGE;
 
 	hear_one_way(trial, source, target, exchange);

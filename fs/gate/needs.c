@@ -21,13 +21,15 @@ static const struct rule special_file_rule = {
 	.remedy = "remove it and make a new one",
 };
 
-enum op trial_unlink_op(const struct trial *trial, const struct place *at, struct node *dir,
-			const char *relative_path)
+enum op trial_unlink_op(const struct trial *trial, const struct place *dir, const struct place *at,
+			ino_t number)
 {
 	if (cursor_decide(at->cursor, OP_UNLINK).verdict == VERDICT_ALLOW)
 		return OP_UNLINK;
-	return tree_marks_at(trial->fence->tree, dir, relative_path) & MARK_OWN ? OP_UNLINK_OWN
-										: OP_UNLINK;
+	if (tree_marks_at(trial->fence->tree, dir->node, path_below(at->path, dir->path), number) &
+	    MARK_OWN)
+		return OP_UNLINK_OWN;
+	return OP_UNLINK;
 }
 
 void trial_hear_link(struct trial *trial, const struct place *to)
@@ -56,20 +58,41 @@ static void hear_other_name(struct trial *trial, const struct change *change,
 	trial_ask_git(trial, &through_it);
 }
 
+static bool may_change_along(struct trial *trial, const struct change *change,
+			     const struct place *place)
+{
+	auto_trial struct trial aside = { .fence = trial->fence, .answers = trial->answers };
+
+	hear_other_name(&aside, change, place);
+	trial->inspect_writes |= aside.inspect_writes;
+	return trial_is_won(&aside);
+}
+
 /* A file that is open stays on its inode, so every name must agree. Any other can be detached. */
 static void hear_other_names(struct trial *trial, const struct act *act,
 			     const struct change *change, struct scene *scene)
 {
-	auto_names struct names names = { 0 };
-	auto_trial struct trial others = { .fence = trial->fence, .answers = trial->answers };
+	struct names *family = &scene->family;
+	size_t kept = 0;
 
-	trial_fail(trial, hardlinks_names(trial->fence, &scene->st, &names));
-	for (size_t i = 0; i < names.count; i++)
-		if (strcmp(names.places[i].path, scene->at.path) != 0)
-			hear_other_name(act->handle ? trial : &others, change, &names.places[i]);
-	trial->inspect_writes |= others.inspect_writes;
-	scene->shared =
-		!act->handle && (names.count < scene->st.st_nlink || !trial_is_won(&others));
+	trial_fail(trial, hardlinks_names(trial->fence, &scene->st, family));
+
+	bool related = !scene->at.node || (scene->at.marks & MARK_LINKED);
+
+	for (size_t i = 0; i < family->count; i++) {
+		auto_place struct place place = family->places[i];
+
+		if (strcmp(place.path, scene->at.path) == 0)
+			continue;
+		if (act->handle) {
+			hear_other_name(trial, change, &place);
+		} else if (related && may_change_along(trial, change, &place)) {
+			family->places[kept++] = place;
+			place = (struct place){ 0 };
+		}
+	}
+	family->count = kept;
+	scene->shared = !act->handle && kept + 1 < scene->st.st_nlink;
 	if (scene->shared && !S_ISREG(scene->st.st_mode))
 		trial_refuse(trial, OP_MODIFY, scene->at.path, &special_file_rule, -EPERM);
 }
@@ -159,7 +182,8 @@ void trial_hear(struct trial *trial, const struct act *act, const struct change 
 			trial_hear_link(trial, at);
 		break;
 	case CHANGE_REMOVE:
-		trial_need_logged(trial, trial_unlink_op(trial, at, act->node, act->name), at);
+		trial_need_logged(trial, trial_unlink_op(trial, &scene->dir, at, scene->st.st_ino),
+				  at);
 		hear_workspace_stays(trial, at);
 		break;
 	case CHANGE_RENAME:

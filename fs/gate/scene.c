@@ -11,6 +11,7 @@ void scene_clear(struct scene *scene)
 	place_clear(&scene->at);
 	place_clear(&scene->to_dir);
 	place_clear(&scene->to);
+	names_clear(&scene->family);
 	fd_close_scope(&scene->pin);
 	*scene = NO_SCENE;
 }
@@ -58,6 +59,7 @@ static int follow_open_file(struct fence *fence, struct scene *scene)
 		path = names.places[0].path;
 	else
 		return -ESTALE; /* it lives on under a name that we cannot judge */
+	scene->aliased = true;
 	place_clear(&scene->at);
 	return place_at(fence->config.policy, path, &scene->at);
 }
@@ -128,6 +130,7 @@ int scene_survey(struct fence *fence, const struct act *act, struct scene *ret,
 	struct change change = act->change;
 	const struct stat *loser = change.kind == CHANGE_REMOVE ? &ret->st : &ret->to_st;
 
+	ret->aliased |= !S_ISDIR(ret->st.st_mode) && ret->st.st_nlink > 1;
 	change.path = ret->at.path;
 	change.to = ret->to.path;
 	if (change.kind != CHANGE_CREATE)

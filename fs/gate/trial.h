@@ -66,9 +66,9 @@ void trial_hear(struct trial *trial, const struct act *act, const struct change 
 /* A new symlink, or one that moves there. */
 void trial_hear_link(struct trial *trial, const struct place *to);
 
-/* OP_UNLINK_OWN for what this mount created, at `relative_path` below `dir`. */
-enum op trial_unlink_op(const struct trial *trial, const struct place *at, struct node *dir,
-			const char *relative_path);
+/* OP_UNLINK_OWN if this mount created the file with this number, somewhere below `dir`. */
+enum op trial_unlink_op(const struct trial *trial, const struct place *dir, const struct place *at,
+			ino_t number);
 
 /* move.c: what moving a name needs, beneath it too. */
 void trial_hear_move(struct trial *trial, const struct act *act, const struct scene *scene);

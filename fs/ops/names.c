@@ -208,18 +208,18 @@ static void op_rmdir(fuse_req_t req, fuse_ino_t parent, const char *name)
 }
 
 /* What takes the place of another's file is that file to [unlink] rules, whoever made it. */
-static void follow_move(struct fence *fence, const struct place *dir, const char *name,
-			const struct place *at, bool replaced_foreign)
+static void follow_move(const struct call *call, const struct scene *scene, bool replaced_foreign)
 {
+	struct tree *tree = call->fence->tree;
 	auto_nodes struct node_list nodes = { 0 };
-	bool own = tree_marks_at(fence->tree, dir->node, name) & MARK_OWN;
 
-	tree_nodes_named(fence->tree, dir->node, name, &nodes);
-	for (size_t i = 0; i < nodes.count && own; i++) {
+	if (tree_marks_at(tree, call->to_dir, call->text, scene->st.st_ino) & MARK_OWN)
+		tree_nodes_named(tree, call->to_dir, call->text, &nodes);
+	for (size_t i = 0; i < nodes.count; i++) {
 		if (replaced_foreign)
-			tree_unmark(fence->tree, nodes.nodes[i], MARK_OWN);
+			tree_unmark(tree, nodes.nodes[i], MARK_OWN);
 		else
-			tree_mark(fence->tree, nodes.nodes[i], own_marks(at));
+			tree_mark(tree, nodes.nodes[i], own_marks(&scene->to));
 	}
 }
 
@@ -230,14 +230,15 @@ static int apply_rename(const struct permit *permit, struct scene *scene, void *
 	const struct move move = { call->node, call->to_dir, call->name, call->text,
 				   call->flags & RENAME_EXCHANGE };
 	bool foreign = scene->to_st.st_mode && !move.exchange &&
-		       !(tree_marks_at(fence->tree, call->to_dir, call->text) & MARK_OWN);
+		       !(tree_marks_at(fence->tree, call->to_dir, call->text, scene->to_st.st_ino) &
+			 MARK_OWN);
 	auto_rwlock held = rwlock_own(&fence->paths);
 	int result = backing_rename(permit, (unsigned)call->flags);
 
 	if (result < 0)
 		return result;
 	tree_move(fence->tree, &move);
-	follow_move(fence, &scene->to_dir, call->text, &scene->to, foreign);
+	follow_move(call, scene, foreign);
 	/* Cached content may have moved under a rule that asks before it is read. */
 	if (call->asker.answers.count > 0)
 		watcher_sweep(fence->watcher);

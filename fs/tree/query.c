@@ -6,7 +6,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-unsigned tree_marks_at(struct tree *tree, struct node *dir, const char *relative_path)
+static unsigned marks_of(const struct node *node, ino_t number)
+{
+	return node && node->inode.number == number ? node->marks : 0;
+}
+
+unsigned tree_marks_at(struct tree *tree, struct node *dir, const char *relative_path, ino_t number)
 {
 	TREE_LOCKED(tree);
 	for (const char *rest = relative_path; dir; rest++) {
@@ -22,7 +27,7 @@ unsigned tree_marks_at(struct tree *tree, struct node *dir, const char *relative
 
 		dir = node_find(tree, dir, name, SLOT_FIRST);
 		if (!*rest)
-			return (dir ? dir->marks : 0U) | (second ? second->marks : 0U);
+			return marks_of(dir, number) | marks_of(second, number);
 	}
 	return 0;
 }

@@ -140,8 +140,9 @@ void tree_move(struct tree *tree, const struct move *move);
 void tree_mark(struct tree *tree, struct node *node, unsigned marks);
 void tree_unmark(struct tree *tree, struct node *node, unsigned marks);
 
-/* The marks of what stands at a path below `dir`; none if it has no node. */
-unsigned tree_marks_at(struct tree *tree, struct node *dir, const char *relative_path);
+/* The marks of the file with this number, at a path below `dir`; none if it has no node there. */
+unsigned tree_marks_at(struct tree *tree, struct node *dir, const char *relative_path,
+		       ino_t number);
 
 /* The name by which the kernel knows a node, allocated. The parent holds until a rename. */
 char *tree_entry_of(struct tree *tree, const struct node *node, struct node **ret_parent);

@@ -151,14 +151,17 @@ double view_attributes(const struct place *place, struct stat *st)
 	} else if (text) {
 		st->st_size = (off_t)strlen(text);
 	}
-	if (is_volatile(kind))
+	/* A bridge only leads somewhere, and must do so for every user of a shared mount. */
+	if (S_ISDIR(st->st_mode) && cursor_zone(place->cursor) == ZONE_BRIDGE)
+		st->st_mode = S_IFDIR | 0555;
+	if (is_volatile(kind) || place->gone)
 		return 0;
 
 	/* A change through another hard link is reported in that link's directory. */
 	bool watched =
 		S_ISDIR(st->st_mode) ? place->watched : place->parent_watched && st->st_nlink == 1;
 
-	return watched && !place->gone ? WATCHED_TIMEOUT : UNWATCHED_TIMEOUT;
+	return watched ? WATCHED_TIMEOUT : UNWATCHED_TIMEOUT;
 }
 
 /* A report that came between our look and the node's entry found nothing to invalidate. */
@@ -193,7 +196,7 @@ static int enter_directory(struct fence *fence, const struct place *dir, const s
 int view_enter(struct fence *fence, const struct place *dir, const struct place *at,
 	       struct sight *sight, struct entry *ret)
 {
-	struct place found = { .parent_watched = dir->watched };
+	struct place found = { .cursor = at->cursor, .parent_watched = dir->watched };
 	int result = tree_enter(fence->tree, dir->node, path_name(at->path), sight, &found.node);
 
 	if (result == -EAGAIN)

@@ -55,12 +55,17 @@ static bool is_safe(const struct walker *walker, const char *path, const char *t
 	return climb_of(text) < depth_in_region(walker, path);
 }
 
+static char *path_outside(const char *path)
+{
+	return path_join("/" EXTERNAL_NAME, path + 1);
+}
+
 /* Where a real path stands under `mount`, as if the view's root were "/". */
 static char *path_in_view(const struct walker *walker, const char *path)
 {
 	const char *below = path_below(path, workspace_of(walker));
 
-	return below ? path_join("/", below) : path_join("/" EXTERNAL_NAME, path + 1);
+	return below ? path_join("/", below) : path_outside(path);
 }
 
 static char *climb_then(size_t climb, const char *rest, const char *suffix)
@@ -76,12 +81,16 @@ static char *climb_then(size_t climb, const char *rest, const char *suffix)
 	return text;
 }
 
-/* The shortest safe text that leads from a link to a real path, under `mount`. */
-static char *relative_text(const struct walker *walker, const char *path, const char *target,
-			   const char *suffix)
+/*
+ * A safe text that leads from a link to a real path, under `mount`. An absolute link goes by way of
+ * .external even into the workspace, so that a copy of it at any depth can be told what it meant.
+ */
+static char *relative_text(const struct walker *walker, const char *path, const char *text,
+			   const char *target, const char *suffix)
 {
+	bool absolute = *text == '/' && workspace_of(walker)[1];
 	auto_free char *from = path_in_view(walker, path);
-	auto_free char *to = path_in_view(walker, target);
+	auto_free char *to = absolute ? path_outside(target) : path_in_view(walker, target);
 	const char *rest = NULL;
 	size_t climb = 0;
 
@@ -180,7 +189,7 @@ static int follow(const struct walker *walker, const char *path, const char *tex
 	const char *suffix = dead_end ? "/" : "";
 
 	if (!in_place)
-		return give(relative_text(walker, path, target, suffix), ret_text);
+		return give(relative_text(walker, path, text, target, suffix), ret_text);
 	return give(trail.left_view ? text_format("%s%s", target, suffix) : strdup(text), ret_text);
 }
 
@@ -220,19 +229,30 @@ int walker_escapes_at(const struct walker *walker, const char *from, const char 
 	return result < 0 ? result : shown && climb_of(shown) >= path_depth(place);
 }
 
+/* Whether the start of a link's text names something real. */
+static bool exists_beside(const struct walker *walker, const char *path, const char *text,
+			  size_t length)
+{
+	auto_free char *dir = path_parent(path);
+	auto_free char *named = dir ? text_format("%s/%.*s", dir, (int)length, text) : NULL;
+	auto_free char *real = NULL;
+	struct stat st;
+
+	return named && resolve_real_path(walker->backing, named, &real) == 0 &&
+	       path_below(real, workspace_of(walker)) &&
+	       backing_stat(walker->backing, real, &st) == 0;
+}
+
 const char *walker_real_text(const struct walker *walker, const char *path, const char *text)
 {
-	const char *below = path_below(path, workspace_of(walker));
 	const char *rest = text;
-	size_t climb = 0;
 
-	if (walker->config->layout != LAYOUT_MOUNT || !below || !workspace_of(walker)[1])
+	if (walker->config->layout != LAYOUT_MOUNT || !workspace_of(walker)[1])
 		return text;
-	for (; strncmp(rest, "../", 3) == 0; rest += 3)
-		climb++;
-	/* A copy into a shallower directory climbs too far, and still means the same. */
-	if (climb + 1 < path_depth(below) ||
-	    strncmp(rest, EXTERNAL_NAME "/", sizeof(EXTERNAL_NAME)) != 0)
+	while (strncmp(rest, "../", 3) == 0)
+		rest += 3;
+	if (strncmp(rest, EXTERNAL_NAME "/", sizeof(EXTERNAL_NAME)) != 0 ||
+	    exists_beside(walker, path, text, (size_t)(rest - text) + strlen(EXTERNAL_NAME)))
 		return text;
 	return rest + strlen(EXTERNAL_NAME);
 }

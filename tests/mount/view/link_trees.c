@@ -1,13 +1,16 @@
 /* The link walker against the kernel's own resolution, on seeded random trees of links. */
-#include <linux/openat2.h>
 #include <limits.h>
+#include <linux/openat2.h>
 #include <sys/syscall.h>
 
 #include "fs/resolve.h"
 #include "policy/base/path.h"
 #include "tests/mount/harness/harness.h"
 
-enum { SEEDS = 40, LINKS = 60 };
+enum {
+	SEEDS = 40,
+	LINKS = 60
+};
 
 static const char *const dirs[] = { "w", "w/a", "w/a/b", "w/b", "e", "e/a", "o", "o/a" };
 static const char *const link_names[] = { "k", "l", "p", "q", "r", "s" };
@@ -29,16 +32,17 @@ static size_t pick(struct forest *forest, size_t choices)
 
 static char *random_text(struct forest *forest)
 {
-	static const char *const names[] = { "..", "..", "..", ".", "",  "a", "a", "b", "f", "f",
-		                             "k",  "l",  "p",  "q", "w", "w", "e", "no", "o" };
+	static const char *const names[] = { "..", "..", "..", ".", "",  "a", "a", "b",  "f", "f",
+					     "k",  "l",  "p",  "q", "w", "w", "e", "no", "o" };
 	const char *start = dirs[pick(forest, LENGTH(dirs) - (forest->inward ? 2 : 0))];
 	char *text = pick(forest, 3) ? strdup(pick(forest, 2) ? "." : "..")
-	                             : path_join(forest->fixture->root, start);
+				     : path_join(forest->fixture->root, start);
 
 	for (size_t left = pick(forest, 4); left > 0; left--) {
 		auto_free char *before = text;
 
-		text = text_format("%s/%s", before, names[pick(forest, LENGTH(names) - forest->inward)]);
+		text = text_format("%s/%s", before,
+				   names[pick(forest, LENGTH(names) - forest->inward)]);
 	}
 	return text;
 }
@@ -90,7 +94,7 @@ static void fell(struct forest *forest)
 }
 
 static void each_link(struct forest *forest, const char *rules,
-                      void (*check)(struct forest *forest, const char *link))
+		      void (*check)(struct forest *forest, const char *link))
 {
 	for (forest->seed = 1; forest->seed <= SEEDS; forest->seed++) {
 		forest->random = forest->seed;
@@ -141,8 +145,9 @@ static void paths_resolve_as_the_kernel_resolves_them(void **state)
 /* RESOLVE_BENEATH has the kernel say EXDEV for any text that leaves the view. */
 static int open_in_view(const struct forest *forest, const char *link)
 {
-	auto_free char *path = *link == 'w' ? strdup(link + 2)
-	                                    : text_format(".external%s/%s", forest->fixture->root, link);
+	auto_free char *path = *link == 'w'
+				       ? strdup(link + 2)
+				       : text_format(".external%s/%s", forest->fixture->root, link);
 	auto_fd int view = must(open("m", O_PATH | O_CLOEXEC));
 	struct open_how how = { .flags = O_RDONLY | O_CLOEXEC, .resolve = RESOLVE_BENEATH };
 	int fd;
@@ -176,7 +181,8 @@ static void check_view(struct forest *forest, const char *link)
 		fail_now("seed %u: %s leaves the view", forest->seed, link);
 	if (fd < 0 || is_stub(fd)) {
 		if (served && forest->inward)
-			fail_now("seed %u: %s should reach %s (%d)", forest->seed, link, target, fd);
+			fail_now("seed %u: %s should reach %s (%d)", forest->seed, link, target,
+				 fd);
 		forest->stubs += fd >= 0;
 		return;
 	}
@@ -199,7 +205,7 @@ static void a_link_does_not_tell_whether_an_outside_directory_exists(void **stat
 	put_file("w/f", "inside");
 	put_file("o/there/f", "outside");
 	must_sh("ln -s $O/there/../../w/f w/a; ln -s $O/missing/../../w/f w/b;"
-	        "ln -s ../w o/back; ln -s $O/back/f w/c");
+		"ln -s ../w o/back; ln -s $O/back/f w/c");
 	fixture_mount(*state, "");
 
 	assert_true(file_has("m/a", "leaves the workspace"));
@@ -210,11 +216,15 @@ static void a_link_does_not_tell_whether_an_outside_directory_exists(void **stat
 static void a_copy_of_a_rewritten_link_gets_the_real_target(void **state)
 {
 	put_file("o/f", "exposed");
-	must_sh("mkdir -p w/a/b; ln -s $O/f w/a/b/l");
+	put_file("w/f", "inside");
+	must_sh("mkdir -p w/a/b; ln -s $O/f w/a/b/l; ln -s $W/f w/a/b/in");
 	fixture_mount(*state, "[external]\nread = $O\n");
 
 	must_sh("cp -a m/a/b m/a/c; mv m/a/b m/top; ln -s $M/top/l m/by-mount-point");
-	must_sh("test $(readlink w/a/c/l) = $O/f; test $(readlink w/top/l) = $O/f");
+	must_sh("mkdir -p m/x/y/z; cp -a m/top m/x/y/z");
+	must_sh("for d in a/c top x/y/z/top; do test $(readlink w/$d/l) = $O/f;"
+		"test $(readlink w/$d/in) = $W/f; done");
+	assert_file("m/top/in", "inside");
 	assert_file("m/top/l", "exposed");
 	assert_file("m/by-mount-point", "exposed");
 }

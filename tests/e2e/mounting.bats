@@ -232,6 +232,14 @@ launcher_ends_with() {
 	holds "$output" "mount option 'rule'"
 }
 
+@test "mount(8) mounts a view from an fstab line" {
+	touch w/.env w/p
+	echo "$W $M fuse.hedgefs defaults,nofail,preset=secrets 0 0" >fstab
+	in_namespace "mount --bind bin /usr/local/bin; mount -n --fstab fstab $M
+		cat m/p; if cat m/.env; then exit 1; fi; touch m/new; hedgefs unmount m"
+	[[ -e w/new ]]
+}
+
 @test "--allow-other lets others in by file modes for root, and needs user_allow_other otherwise" {
 	if ((EUID != 0)); then
 		run hedgefs mount --allow-other w m

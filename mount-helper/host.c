@@ -2,7 +2,6 @@
 
 #include <errno.h>
 
-#include "fs/resolve.h"
 #include "mount-helper/place.h"
 #include "policy/base/path.h"
 #include "policy/base/scope.h"
@@ -25,7 +24,7 @@ static int resolve(void *context, const char *path, char **ret)
 {
 	const struct host *host = context;
 
-	return resolve_real_path(host->backing, path, ret);
+	return place_trace(host->backing, path, NULL, ret);
 }
 
 static int read_link(void *context, const char *path, char **ret)

@@ -51,13 +51,36 @@ static int note_link(void *context, const char *path)
 	return RESOLVE_SHOWN;
 }
 
+static bool is_clean(const char *path)
+{
+	for (const char *name = path; *name; name += strcspn(name, "/")) {
+		size_t length = strcspn(++name, "/");
+
+		if (length <= 2 && strspn(name, ".") >= length)
+			return false;
+	}
+	return true;
+}
+
+/* Most paths hold no link. One call shows it, where a walk takes several for each component. */
+static bool is_real(const struct backing *backing, const char *path)
+{
+	struct stat st;
+	int result = is_clean(path) ? backing_stat(backing, path, &st) : -EINVAL;
+
+	return result == -ENOENT || (result == 0 && !S_ISLNK(st.st_mode));
+}
+
 int place_trace(const struct backing *backing, const char *path, struct list *links, char **ret)
 {
 	struct trace trace = { backing, links };
-	const struct resolve_hooks hooks = { .visit = note_link, .context = &trace };
+	const struct resolve_hooks hooks = { .visit = links ? note_link : NULL, .context = &trace };
 	bool dead_end;
 
-	return resolve_from(backing, "/", path, &hooks, ret, &dead_end);
+	if (!is_real(backing, path))
+		return resolve_from(backing, "/", path, &hooks, ret, &dead_end);
+	*ret = strdup(path);
+	return *ret ? 0 : -ENOMEM;
 }
 
 char *place_nearest_directory(const char *path)

@@ -18,7 +18,7 @@ int place_absolute(const char *named, char **ret);
 /* Resolves an absolute path but for its last component, which may stay a link. */
 int place_name(const struct backing *backing, const char *path, char **ret);
 
-/* Like resolve_real_path(), and adds the real place of each link that it follows to `links`. */
+/* Like resolve_real_path(), and adds each link that it follows to `links`, which may be NULL. */
 int place_trace(const struct backing *backing, const char *path, struct list *links, char **ret);
 
 /* The path itself if it is a directory, else its nearest ancestor that is. Allocated, or NULL. */

@@ -1,1 +1,7 @@
-unit_tests += files('landlock_wall.c', 'option_parsing.c', 'rules_snapshot.c', 'settling.c')
+unit_tests += files(
+  'landlock_wall.c',
+  'named_paths.c',
+  'option_parsing.c',
+  'rules_snapshot.c',
+  'settling.c',
+)

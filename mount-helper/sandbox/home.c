@@ -40,7 +40,11 @@ static int make_usable(int fd, const struct stat *st)
 {
 	if (!S_ISDIR(st->st_mode) || (st->st_mode & S_IRWXU) == S_IRWXU)
 		return 0;
-	return fd_result(chmod(fd_path(fd).text, (st->st_mode & ALLPERMS) | S_IRWXU));
+	
+	mode_t mode = (st->st_mode & ALLPERMS) | S_IRWXU;
+
+	/* The first works with a capability, the second where /proc is our own. */
+	return fchmodat(fd, ".", mode, 0) == 0 ? 0 : fd_result(chmod(fd_path(fd).text, mode));
 }
 
 static int provide(int dir, const char *name, mode_t type)

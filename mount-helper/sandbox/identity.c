@@ -18,6 +18,8 @@
 	"init\\.defaultbranch|pull\\.(rebase|ff)|push\\.(default|autosetupremote)|"                \
 	"safe\\.directory)$"
 
+#define SPARE_FOLDER ".hedgefs-git"
+
 /* Far above any real list of ignores, and git's answer is shorter still. */
 #define MAX_TEXT (256 * 1024)
 
@@ -49,22 +51,20 @@ static bool has_private_home(const struct site *site, const struct places *place
 }
 
 /* `git config` runs no hook, filter or monitor, and no pager when it writes to a pipe. */
-void identity_ask(struct identity *identity, const struct reach *reach, const struct places *places)
+static void ask_in(const char *dir, struct identity *identity, const struct reach *reach)
 {
 	auto_free char *git = NULL;
 	int ends[2];
 
-	if (!has_private_home(reach->site, places) || !is_configured(reach->site) ||
-	    reach_find_program(reach, "git", &git) < 0 || pipe2(ends, O_CLOEXEC) < 0)
+	if (reach_find_program(reach, "git", &git) < 0 || pipe2(ends, O_CLOEXEC) < 0)
 		return;
 
 	auto_fd int answer = ends[0];
 	auto_fd int output = ends[1];
 	auto_fd int null = open("/dev/null", O_RDWR | O_CLOEXEC);
 	const struct child_plan plan = {
-		.arguments = (const char *const[]){ git, "-C", reach->site->workspace, "config",
-						    "-z", "--show-scope", "--show-origin",
-						    "--get-regexp", KEYS, NULL },
+		.arguments = (const char *const[]){ git, "-C", dir, "config", "-z", "--show-scope",
+						    "--show-origin", "--get-regexp", KEYS, NULL },
 		.environment = environ,
 		.fds = { null, output, null },
 		.fd_count = 3,
@@ -73,6 +73,12 @@ void identity_ask(struct identity *identity, const struct reach *reach, const st
 
 	if (null >= 0 && child_spawn(&plan, &pid) == 0)
 		*identity = (struct identity){ pid, take_fd(&answer) };
+}
+
+void identity_ask(struct identity *identity, const struct reach *reach, const struct places *places)
+{
+	if (has_private_home(reach->site, places) && is_configured(reach->site))
+		ask_in(reach->site->workspace, identity, reach);
 }
 
 /* Reads to the end. The text has room for a final NUL, and gets one. */
@@ -158,44 +164,65 @@ static void read_ignores(const struct reach *reach, const char *configured, char
 		text[0] = '\0';
 }
 
-/* Where git in the sandbox looks, as a path below the home. */
-static const char *config_folder(const struct places *places)
+/* git says nothing in a repository that it cannot read, so it is then asked outside any. */
+static ssize_t take_answer(struct identity *identity, const struct reach *reach, char *answer)
 {
-	const char *base = getenv("XDG_CONFIG_HOME");
-	const char *below = base && base[0] == '/' ? path_below(base, places->private_home) : NULL;
-
-	return below && *below && !strstr(below, "//") && below[strlen(below) - 1] != '/'
-		       ? below
-		       : ".config";
-}
-
-static int put_git_file(const struct places *places, int home, const char *name, const char *text)
-{
-	auto_free char *below = text_format("%s/git/%s", config_folder(places), name);
-	auto_free char *path = below ? path_join(places->private_home, below) : NULL;
-
-	if (!path)
-		return -ENOMEM;
-	/* Where the user's own is exposed, ours would displace its mount point. */
-	if (places_find(places, path)->kind != PLACE_HOME)
+	if (identity->git == 0)
 		return 0;
-	return home_put_file(home, below, text);
+
+	ssize_t length = read_text(identity->answer, answer);
+
+	identity_clear(identity);
+	if (length > 0)
+		return length;
+	ask_in("/", identity, reach);
+	length = identity->git ? read_text(identity->answer, answer) : length;
+	identity_clear(identity);
+	return length;
 }
 
-/* With a ~/.gitconfig at hand, `git config --global` writes there, and not to the file of ours. */
-static int put_files(const struct places *places, int home, const char *config, const char *ignores)
+static bool is_private(const struct places *places, const char *folder, const char *name)
 {
-	int result = put_git_file(places, home, "config", config);
+	auto_free char *path = text_format("%s/%s", folder, name);
+	const struct place *place = path ? places_find(places, path) : NULL;
+
+	return place && place->kind == PLACE_HOME && !strstr(path, "//") && !strstr(path, "/../");
+}
+
+/* ~/.gitconfig must exist, or `git config --global` would write to the file that is ours. */
+static int put_files(int home, const char *folder, const char *config, const char *ignores)
+{
+	auto_free char *config_path = path_join(folder, "config");
+	auto_free char *ignores_path = path_join(folder, "ignore");
+	int result = config_path && ignores_path ? home_put_file(home, config_path, config) : -ENOMEM;
 
 	if (result == 0)
-		result = put_git_file(places, home, "ignore", ignores);
+		result = home_put_file(home, ignores_path, ignores);
 	if (result == 0 && mknodat(home, ".gitconfig", S_IFREG | 0600, 0) < 0 && errno != EEXIST)
 		return -errno;
 	return result;
 }
 
+/* git's own folder may be exposed, or lie outside the home. git is then told where to look. */
+static int hand_over(const struct site *site, const struct places *places, int home,
+		     const char *config, const char *ignores, struct words *environment)
+{
+	auto_free char *usual = config_file(site, "");
+	auto_free char *told = text_format("GIT_CONFIG_GLOBAL=%s/" SPARE_FOLDER "/config", site->home);
+	auto_free char *longer =
+		text_format("%s[core]\n\texcludesFile = ~/" SPARE_FOLDER "/ignore\n", config);
+
+	if (!usual || !told || !longer)
+		return -ENOMEM;
+	usual[strlen(usual) - 1] = '\0';
+	if (is_private(places, usual, "config") && is_private(places, usual, "ignore"))
+		return put_files(home, path_below(usual, site->home), config, ignores);
+	words_add(environment, told);
+	return put_files(home, SPARE_FOLDER, longer, ignores);
+}
+
 int identity_install(struct identity *identity, const struct reach *reach,
-		     const struct places *places, int home)
+		     const struct places *places, int home, struct words *environment)
 {
 	if (!has_private_home(reach->site, places))
 		return 0;
@@ -203,23 +230,19 @@ int identity_install(struct identity *identity, const struct reach *reach,
 	auto_free char *answer = malloc(2 * (MAX_TEXT + 1));
 	auto_free char *config = NULL;
 	size_t size;
-
-	if (!answer)
-		return -ENOMEM;
-
-	char *ignores = answer + MAX_TEXT + 1;
-	ssize_t length = identity->git ? read_text(identity->answer, answer) : 0;
-
-	identity_clear(identity);
-
+	ssize_t length = answer ? take_answer(identity, reach, answer) : -ENOMEM;
 	FILE *stream = length < 0 ? NULL : open_memstream(&config, &size);
 
 	if (!stream)
 		return length < 0 ? (int)length : -ENOMEM;
-	fputs("# Written by hedgefs at each run. Settings of your own go in ~/.gitconfig.\n",
-	      stream);
+
+	char *ignores = answer + MAX_TEXT + 1;
+
+	fputs("# Written anew by hedgefs for each run.\n", stream);
 	read_ignores(reach, copy_entries(reach, answer, answer + length, stream), ignores);
-	return fclose(stream) != 0 ? -ENOMEM : put_files(places, home, config, ignores);
+	if (fclose(stream) != 0)
+		return -ENOMEM;
+	return hand_over(reach->site, places, home, config, ignores, environment);
 }
 
 void identity_clear(struct identity *identity)

@@ -7,6 +7,7 @@
 
 #include <sys/types.h>
 
+#include "mount-helper/sandbox/memfile.h"
 #include "mount-helper/sandbox/places.h"
 #include "mount-helper/sandbox/reach.h"
 
@@ -19,8 +20,8 @@ struct identity {
 void identity_ask(struct identity *identity, const struct reach *reach,
 		  const struct places *places);
 
-/* Takes git's answer and writes the files. A failure is no reason to stop the run. */
+/* Takes git's answer, writes the files and may add a variable. A failure need not stop the run. */
 int identity_install(struct identity *identity, const struct reach *reach,
-		     const struct places *places, int home);
+		     const struct places *places, int home, struct words *environment);
 
 void identity_clear(struct identity *identity);

@@ -14,7 +14,18 @@
 /* As in the kernel. */
 #define MAX_LINKS 40
 
-/* All of the workspace counts, since an earlier run may have had laxer rules. */
+static bool is_exposed_writable(const struct policy *policy, const char *path)
+{
+	const struct exposure *exposures;
+	size_t count = policy_exposures(policy, &exposures);
+
+	for (size_t i = 0; i < count; i++)
+		if (exposures[i].kind == EXPOSE_WRITE && path_below(path, exposures[i].path))
+			return true;
+	return false;
+}
+
+/* What the rules deny there counts too, since an earlier run may have had laxer ones. */
 static bool is_in_reach(const struct reach *reach, const char *path)
 {
 	const struct site *site = reach->site;
@@ -23,7 +34,7 @@ static bool is_in_reach(const struct reach *reach, const char *path)
 	if (path_below(path, "/usr/bin") || strcmp(path, "/bin") == 0)
 		return false;
 	return path_below(path, site->workspace) || path_below(path, site->state_root) ||
-	       rules_let_change(reach->policy, path);
+	       is_exposed_writable(reach->policy, path) || rules_let_change(reach->policy, path);
 }
 
 /* The path that is left to resolve once `link` has been read. */

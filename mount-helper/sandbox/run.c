@@ -123,20 +123,20 @@ static int prepare_command(struct run *run)
 {
 	struct words words = { 0 };
 
+	run->filter = filter_compile(run->network);
+	if (run->filter < 0)
+		return failed_to(run, run->filter, "compile the seccomp filter");
 	words_add(&words, run->site->start_dir);
 	words_add_all(&words, (const char *const *)run->options->operands);
 	environment_write(run->site, run->reach.policy, &run->places, &words);
-	run->words = words_finish(&words);
-	if (run->words < 0)
-		return failed_to(run, run->words, "pass on the command");
-	run->filter = filter_compile(run->network);
 
-	int result =
-		identity_install(&run->identity, &run->reach, &run->places, run->own.fds[OWN_HOME]);
+	int result = identity_install(&run->identity, &run->reach, &run->places,
+				      run->own.fds[OWN_HOME], &words);
 
 	if (result < 0 && !run->options->quiet)
 		say("git will not know your name in the sandbox: %s", strerror(-result));
-	return failed_to(run, run->filter, "compile the seccomp filter");
+	run->words = words_finish(&words);
+	return failed_to(run, run->words, "pass on the command");
 }
 
 static struct supervision supervision_of(const struct run *run)

@@ -1,1 +1,1 @@
-mount_tests += files()
+mount_tests += files('private_home.c', 'seccomp_filter.c')

@@ -1,0 +1,202 @@
+# `hedgefs run` on a terminal, driven through a tmux server of the test's own.
+# shellcheck disable=SC2016 # scripts are expanded in the terminal
+
+load harness
+load sandbox
+
+term() {
+	SHELL=/bin/sh tmux -S "$T/tmux" -f /dev/null "$@"
+}
+
+shows() {
+	term capture-pane -p -J 2>&1 | grep -qE "$1"
+}
+
+await() {
+	wait_until shows "$1" || fail "$(term capture-pane -p)"
+}
+
+last_line_is() {
+	[[ $(term capture-pane -p 2>&1 | grep . | tail -n1) == "$1" ]]
+}
+
+# prompt TEXT: waits until that shell is ready for a command.
+prompt() {
+	wait_until last_line_is "$1" || fail "$(term capture-pane -p)"
+}
+
+enter() {
+	term send-keys -l "$1"
+	term send-keys Enter
+}
+
+open_terminal() {
+	term new-session -d -x 120 -y 50 -c "$W" 'env --default-signal PS1="host> " HISTFILE= bash --norc' 3>&- 4>&-
+	prompt 'host>'
+}
+
+open_inner_shell() {
+	open_terminal
+	enter "$1"'env PS1="in> " hedgefs run bash --norc'"${2-}"
+	prompt 'in>'
+}
+
+host_modes() {
+	stty -g -F "$(term display -p '#{pane_tty}')"
+}
+
+@test "an interactive bash suspends, resumes and interrupts a job" {
+	open_inner_shell ''
+	enter 'sh -c "echo started-\$((1+1)); read x; echo got-\$x; exec sleep 100"'
+	await started-2
+	term send-keys C-z
+	await 'Stopped'
+	prompt 'in>'
+	enter fg
+	await '^sh -c'
+	enter word
+	await got-word
+	term send-keys C-c
+	prompt 'in>'
+	enter 'echo code-$? | tee result; exit 7'
+	prompt 'host>'
+	enter 'echo left-$?'
+	await left-7
+	same "$(<result)" code-130
+	run ! shows 'job control'
+}
+
+@test "Ctrl-C in an inner shell spares the script that started it" {
+	open_inner_shell "sh -c '" "; echo script-\$((1+1))'"
+	enter 'sh -c "echo started-\$((1+1)); exec sleep 100"'
+	await started-2
+	term send-keys C-c
+	prompt 'in>'
+	enter 'exit 0'
+	await script-2
+}
+
+@test "Ctrl-Z suspends the run, and fg resumes it" {
+	open_terminal
+	for modes in sane -echo; do
+		enter "clear; hedgefs run sh -c 'stty $modes; echo started-\$((1+1)); read x; echo got-\$x'"
+		await started-2
+		term send-keys C-z
+		await Stopped
+		prompt 'host>'
+		enter fg
+		await '^hedgefs run'
+		enter word
+		await got-word
+		prompt 'host>'
+	done
+}
+
+@test "Ctrl-C ends the command, and the loop around it" {
+	open_terminal
+	for setup in : 'stty -echo'; do
+		enter "clear; bash -c 'for i in 1 2; do hedgefs run sh -c \"$setup; echo round-\$i; exec sleep 100\"; done'"
+		await round-1
+		term send-keys C-c
+		prompt 'host>'
+		enter 'echo code-$?'
+		await code-130
+		run ! shows round-2
+	done
+}
+
+@test "the window's size and its changes arrive" {
+	open_terminal
+	enter "hedgefs run sh -c 'trap \"stty size; exit\" WINCH; stty size; while sleep 0.05; do :; done'"
+	await '^50 120'
+	term resize-window -x 90 -y 30
+	await '^30 90'
+}
+
+@test "a typed line shows once, and Ctrl-D ends the input" {
+	open_terminal
+	enter "hedgefs run sh -c 'echo started-\$((1+1)); tr a-z A-Z'"
+	await started-2
+	enter word
+	await WORD
+	term send-keys C-d
+	prompt 'host>'
+	same "$(term capture-pane -p | grep -c word)" 1
+}
+
+@test "a password is not echoed, and the terminal's modes come back" {
+	open_terminal
+	enter "stty -g >before; hedgefs run sh -c 'stty -echo; echo ask-\$((1+1)); read x; echo \$x >got; stty raw'; stty -g >after"
+	await ask-2
+	enter sesame
+	wait_until test -s after
+	same "$(<got)" sesame
+	run ! shows sesame
+	cmp before after
+}
+
+@test "a pager after the pipe keeps its keys" {
+	open_terminal
+	printf 'stty -icanon </dev/tty; echo pager-ready; until [ -e go ]; do sleep 0.05; done; head -c3 </dev/tty >got' >pager
+	enter "hedgefs run sh -c 'until [ -s got ]; do touch ready; sleep 0.05; done' | sh pager"
+	await pager-ready
+	wait_until test -e ready
+	term send-keys -l abc
+	rm ready
+	wait_until test -e ready
+	touch go
+	wait_until test -s got
+	same "$(<got)" abc
+}
+
+@test "a run in the background reads no keys and changes no modes" {
+	open_terminal
+	before=$(host_modes)
+	enter "hedgefs run sh -c 'stty raw; touch ready; head -c3 >got' &"
+	wait_until test -e ready
+	enter 'echo host-$((1+1))'
+	await host-2
+	prompt 'host>'
+	same "$(host_modes)" "$before"
+	[[ ! -s got ]]
+	enter fg
+	await '^hedgefs run'
+	term send-keys -l abc
+	wait_until test -s got
+	same "$(<got)" abc
+}
+
+@test "the command has a terminal of its own, through which it signals nothing outside" {
+	open_terminal
+	cat >host-script <<-'END'
+		trap 'echo reached >>"$T/reached"' INT WINCH USR1
+		hedgefs run sh -c 'trap "" INT USR1; stty rows 7 intr a; kill -USR1 0; tty >name; until [ -e over ]; do sleep 0.05; done'
+		stty size >size
+	END
+	enter 'sh host-script'
+	wait_until test -s name
+	wait_until sh -c 'stty -a -F "$0" | grep -q -- -isig' "$(term display -p '#{pane_tty}')"
+	term send-keys a
+	await '^a'
+	touch over
+	wait_until test -s size
+	same "$(<name) $(<size)" '/dev/pts/0 50 120'
+	[[ ! -e $T/reached ]]
+}
+
+@test "a command that stops itself does not stop the script that started it" {
+	open_terminal
+	enter "sh -c 'echo \$\$ >script; hedgefs run sh -c \"kill -TSTP 0\"; echo script-\$((1+1))'"
+	wait_until test -s script
+	wait_until pgrep -P "$(<script)" -r T
+	[[ $(ps -o state= -p "$(<script)") != T ]]
+	kill -CONT "$(pgrep -P "$(<script)")"
+	await script-2
+}
+
+@test "closing the terminal ends the run" {
+	open_inner_shell ''
+	processes=$(descendants "$(term display -p '#{pane_pid}')")
+	term kill-server
+	for pid in $processes; do wait_until has_ended "$pid"; done
+}

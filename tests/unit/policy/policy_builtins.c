@@ -85,6 +85,19 @@ static void an_exception_reaches_the_git_guard_links_and_crossing(void **state)
 	assert_false(crossable_at(policy, "/w/.state/hedgefs"));
 }
 
+static void an_exception_does_not_fold_case(void **state)
+{
+	struct world world = { .rules = EXCEPT(".vscode") };
+	auto_policy struct policy *policy = world_policy(&world);
+	auto_cursor struct cursor *root = cursor_at(policy, "/w");
+	auto_cursor struct cursor *as_written = cursor_step(root, ".vscode", CASE_FOLDED);
+	auto_cursor struct cursor *in_capitals = cursor_step(root, ".VSCODE", CASE_FOLDED);
+
+	(void)state;
+	assert_string_equal(letters_of(as_written).text, "++++");
+	assert_string_equal(letters_of(in_capitals).text, "+???");
+}
+
 /* The remedy is pasted into a rules file, as a person would. */
 static void each_remedy_lifts_its_protection(void **state)
 {
@@ -197,6 +210,7 @@ int main(void)
 		cmocka_unit_test(a_built_in_question_always_falls_back_to_deny),
 		cmocka_unit_test(an_exception_lifts_what_it_names),
 		cmocka_unit_test(an_exception_reaches_the_git_guard_links_and_crossing),
+		cmocka_unit_test(an_exception_does_not_fold_case),
 		cmocka_unit_test(each_remedy_lifts_its_protection),
 		cmocka_unit_test(the_targets_of_links_in_protected_places_are_protected),
 		cmocka_unit_test(a_workspace_may_lie_in_a_protected_place_or_around_one),

@@ -119,19 +119,30 @@ static bool holds(struct builder *builder, const char *dir, const char *name)
 	return assembly_exists(builder, pool_take(builder->pool, path_join(dir, name)));
 }
 
-/* Programs in an environment or a package under /opt need the libraries beside their folder. */
+/* Some programs need what lies beside their folder: an environment's, a version manager's. */
 static const char *installation_of(struct builder *builder, const char *folder)
 {
+	static const struct {
+		const char *folder;
+		const char *beside;
+	} signs[] = {
+		{ "bin", "conda-meta" },
+		{ "bin", "pyvenv.cfg" },
+		{ "shims", "installs" },
+		{ "shims", "versions" },
+	};
 	const char *prefix = pool_take(builder->pool, path_parent(folder));
 	const char *package = path_below(prefix, "/opt");
 
-	if (strcmp(path_name(folder), "bin") != 0 || path_below(folder, "/usr") ||
-	    too_wide(builder, prefix))
+	if (path_below(folder, "/usr") || too_wide(builder, prefix))
 		return NULL;
-	if (package && *package)
+	if (package && *package && strcmp(path_name(folder), "bin") == 0)
 		return prefix;
-	return holds(builder, prefix, "pyvenv.cfg") || holds(builder, prefix, "conda-meta") ? prefix
-											    : NULL;
+	for (size_t i = 0; i < LENGTH(signs); i++)
+		if (strcmp(path_name(folder), signs[i].folder) == 0 &&
+		    holds(builder, prefix, signs[i].beside))
+			return prefix;
+	return NULL;
 }
 
 static void add_program_folder(struct builder *builder, const char *entry, struct rule rule)

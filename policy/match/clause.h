@@ -56,6 +56,7 @@ enum source {
 
 struct clause {
 	struct rule rule;
+	struct rule against_links; /* the same, with the remedy for a refused symlink */
 	struct pattern pattern;
 	enum role role;
 	enum verdict verdict; /* of an exposure: for changes */

@@ -216,6 +216,6 @@ struct judgement judge(const struct trie *trie, const struct state *state, bool 
 	if (!pinned_by && !judge_lifted(&state->marks))
 		pinned_by = all.liftably_pinned_by;
 	if (pinned_by)
-		judgement.redirects = &trie->clauses.items[pinned_by].rule;
+		judgement.redirects = &trie->clauses.items[pinned_by].against_links;
 	return judgement;
 }

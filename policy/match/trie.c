@@ -197,12 +197,25 @@ void trie_alias(struct trie *trie, clause_id clause, struct pattern pattern, boo
 	announce(trie, end, clause, indirect);
 }
 
+static const char *remedy_for_link(const struct clause *clause)
+{
+	if (clause->role == ROLE_NO_LINK)
+		return clause->rule.remedy;
+	if (clause_is_liftable(clause))
+		return "use a real directory, since a symlink here would redirect the protected "
+		       "path, "
+		       "or name the link in `except = PATH` under [protect]";
+	return "use a real directory, since a symlink here would redirect what that rule names";
+}
+
 clause_id trie_add(struct trie *trie, const struct clause *clause)
 {
 	clause_id id = (clause_id)trie->clauses.count;
 
 	if (trie->pool->failed || !pool_append(trie->pool, &trie->clauses, *clause))
 		return 0;
+	trie->clauses.items[id].against_links =
+		(struct rule){ clause->rule.origin, clause->rule.text, remedy_for_link(clause) };
 	if (clause->role != ROLE_VOID)
 		trie_alias(trie, id, clause->pattern, false);
 	return id;

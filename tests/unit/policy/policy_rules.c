@@ -251,12 +251,14 @@ static void a_decision_names_its_rule_and_a_remedy(void **state)
 	struct world world = { .rules = "\n" DENY("\"k\" ; why") "[external]\nread = /o\n" };
 	auto_policy struct policy *policy = world_policy(&world);
 	const struct rule *rule = decision_at(policy, "/w/k", OP_MODIFY).rule;
+	auto_cursor struct cursor *link = cursor_at(policy, "/w/.claude");
 
 	(void)state;
 	assert_string_equal(rule->origin, "user:3");
 	assert_string_equal(rule->text, "[write] deny = k");
 	expect_part(rule->remedy, "`allow = PATH` after that line in [write]");
 	expect_part(decision_at(policy, "/o/x", OP_CREATE).rule->remedy, "--rw /o");
+	expect_part(cursor_redirects(link)->remedy, "name the link in `except = PATH`");
 	expect_part(decision_at(policy, "/p", OP_READ).rule->remedy, "--ro PATH");
 	assert_string_equal(decision_at(policy, "/w/x", OP_READ).rule->origin, "default");
 }

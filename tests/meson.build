@@ -13,6 +13,7 @@ endforeach
 foreach area : ['cache', 'fence', 'git', 'locks', 'observe', 'sandbox', 'undo', 'view']
   subdir('mount' / area)
 endforeach
+subdir('mount/random')
 subdir('bench')
 
 programs = []
@@ -38,7 +39,7 @@ foreach source : mount_tests
   name = import('fs').stem(source)
   test(
     name,
-    executable(name, source, dependencies: harness_dep),
+    executable(name, source, dependencies: harness_dep, link_with: random_lib),
     suite: 'mount',
     env: {'HEDGEFS': tested.full_path()},
     depends: tested,

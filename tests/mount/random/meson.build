@@ -1,0 +1,6 @@
+random_lib = static_library(
+  'random',
+  files('calls.c', 'campaign.c', 'step.c', 'world.c'),
+  dependencies: harness_dep,
+)
+mount_tests += files('invariants.c')

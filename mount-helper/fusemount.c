@@ -9,6 +9,7 @@
 #include <sys/vfs.h>
 
 #include "fs/fd.h"
+#include "mount-helper/leaks.h"
 #include "mount-helper/process.h"
 #include "policy/base/scope.h"
 #include "policy/base/text.h"
@@ -72,6 +73,17 @@ static int diagnose(const struct fusemount *mount, const char *said, struct prob
 			   mount->mount_point, first_line_length(said), said);
 }
 
+/* libfuse 3.14 loses its parsed arguments here: 17 bytes, once. */
+static int open_channel(const char *mount_point, const char *options)
+{
+	leaks_overlook();
+
+	int fd = fuse_open_channel(mount_point, options);
+
+	leaks_notice();
+	return fd;
+}
+
 int fusemount_attach(const struct fusemount *mount, struct problem *problem)
 {
 	auto_free char *options = options_for(mount);
@@ -81,7 +93,7 @@ int fusemount_attach(const struct fusemount *mount, struct problem *problem)
 	if (result < 0)
 		return problem_set(problem, result, "cannot mount: %s", strerror(-result));
 
-	int fd = fuse_open_channel(mount->mount_point, options);
+	int fd = open_channel(mount->mount_point, options);
 	auto_free char *said = process_release(&capture, NULL);
 
 	return fd >= 0 ? fd : diagnose(mount, said ? said : "", problem);

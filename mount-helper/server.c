@@ -7,13 +7,11 @@
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
-#ifdef __SANITIZE_ADDRESS__
-#include <sanitizer/lsan_interface.h>
-#endif
 
 #include "fs/fd.h"
 #include "mount-helper/channel.h"
 #include "mount-helper/layers.h"
+#include "mount-helper/leaks.h"
 #include "mount-helper/process.h"
 #include "mount-helper/say.h"
 #include "mount-helper/services.h"
@@ -175,9 +173,7 @@ _Noreturn void server_main(const struct daemon_plan *plan, dev_t device, int fus
 	if (result == 0)
 		result = serve(&server, fuse_fd, &problem);
 	services_close(&server.services, plan);
-#ifdef __SANITIZE_ADDRESS__
-	__lsan_do_leak_check();
-#endif
+	leaks_check_now();
 	/* Closing inotify makes the exit slow. Neither the parent nor a pipe's reader waits for it.
 	 */
 	close(STDERR_FILENO);

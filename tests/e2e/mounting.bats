@@ -143,7 +143,7 @@ launcher_ends_with() {
 @test "unmount ends the daemon though another namespace holds a copy of the view" {
 	mount_view
 	mkfifo hold
-	in_namespace 'touch entered; cat hold' &
+	in_namespace 'touch entered; timeout 60 cat hold' 3>&- &
 	wait_until test -e entered
 	timeout 15 hedgefs unmount m
 	launcher_ends_with 0

@@ -87,6 +87,8 @@ def sample_rows(
     results: report.Results = {}
     for turn in range(rounds):
         for row in rows:
+            if row.max_rounds is not None and turn >= row.max_rounds:
+                continue
             field = [who for who in row.contenders if who.value in chosen]
             # Each round another goes first, so that none always follows the same one.
             for who in (field[(turn + i) % len(field)] for i in range(len(field))):

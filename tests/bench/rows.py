@@ -8,6 +8,8 @@ import workloads
 from fixture import SCALE, Fixture
 from views import Contender, Sample
 
+SCALED_ROUNDS = 3  # a sample on the large tree takes seconds
+
 PAIR = (Contender.NATIVE, Contender.HEDGEFS)
 READERS = (*PAIR, Contender.BINDFS, Contender.OVERLAY)
 WRITERS = (*READERS, Contender.NO_UNDO)
@@ -30,11 +32,12 @@ class Row:
     measure: Callable[[Fixture, Contender], Sample]
     contenders: tuple[Contender, ...]
     limit: Limit | None = None
+    max_rounds: int | None = None
 
 
 def scaled(name: str, measure: Callable[..., Sample], limit: Limit) -> Row:
-    title = f"{name} at {SCALE} times the tree"
-    return Row(f"{name}-x{SCALE}", title, partial(measure, scale=SCALE), PAIR, limit)
+    title = f"{name} at {SCALE} times the tree, in at most {SCALED_ROUNDS} rounds"
+    return Row(f"{name}-x{SCALE}", title, partial(measure, scale=SCALE), PAIR, limit, SCALED_ROUNDS)
 
 
 def grows_with_tree(name: str) -> Limit:

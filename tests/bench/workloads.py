@@ -14,7 +14,6 @@ from views import Contender, Sample, View, new_view
 # A file's first read makes the kernel drop its attributes, so one run does not warm a mount.
 WARM_UPS = 2
 REPEATS = 3
-START_UPS = 5
 
 STATUS = ["git", "status", "--porcelain", "--branch"]
 
@@ -83,7 +82,7 @@ def repeated_search(fixture: Fixture, who: Contender) -> Sample:
         expect(found == corpus.TREE_FILES // corpus.NEEDLE_EVERY, f"rg found {found} lines")
 
     with new_view(fixture, who, fixture.tree()) as view:
-        return repeat(view, ["rg", corpus.NEEDLE, "."], check, REPEATS)
+        return repeat(view, ["rg", corpus.NEEDLE, "."], check, 1)
 
 
 def compile_project(fixture: Fixture, who: Contender) -> Sample:
@@ -165,9 +164,9 @@ def confined(
 ) -> Sample:
     if who is Contender.HEDGEFS:
         launcher: Command = [fixture.hedgefs, "run"]
-        return repeat(View(fixture, tree, tree), [*launcher, "--", *command], check, START_UPS)
+        return repeat(View(fixture, tree, tree), [*launcher, "--", *command], check, REPEATS)
     with new_view(fixture, who, tree) as view:
-        return repeat(view, [*bubblewrap(view.path, tree), "--", *command], check, START_UPS)
+        return repeat(view, [*bubblewrap(view.path, tree), "--", *command], check, REPEATS)
 
 
 def start_up(fixture: Fixture, who: Contender, scale: int = 1) -> Sample:

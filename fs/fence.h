@@ -35,12 +35,21 @@ struct fence_config {
 int fence_new(const struct fence_config *config, struct fence **ret, struct problem *problem);
 void fence_free(struct fence *fence); /* takes NULL */
 
+/* Two ways into one connection. Invalidations take the second, for the sake of `kill -9`. */
+struct fence_device {
+	int fd;
+	int notify_fd; /* negative if /dev/fuse cannot be opened again; `fd` then serves for both */
+};
+
+/* Takes over the mounted /dev/fuse descriptor. Call it before the process is confined. */
+struct fence_device fence_device_of(int fuse_fd);
+
 /*
- * Serves the mounted /dev/fuse descriptor, which it takes over, until the mount is gone or
+ * Serves the device, which it takes over, until the mount is gone or
  * `stop_fd` becomes readable. It starts threads, so confine the process first. It sets the umask
  * to 0. No request is under way when it returns.
  */
-int fence_serve(struct fence *fence, int fuse_fd, int stop_fd);
+int fence_serve(struct fence *fence, struct fence_device device, int stop_fd);
 
 /* Puts new rules in force, for cached entries and open files too. Any thread may call it. */
 void fence_reload(struct fence *fence, struct policy *policy);

@@ -148,14 +148,14 @@ static int start(struct server *server, struct problem *problem)
 	return result;
 }
 
-static int serve(struct server *server, int fuse_fd, struct problem *problem)
+static int serve(struct server *server, struct fence_device fuse, struct problem *problem)
 {
 	pthread_t listener;
 	int result = -pthread_create(&listener, NULL, listen_to_parent, server);
 
 	if (result == 0) {
 		(void)channel_send(server->channel, MESSAGE_READY, NULL, -1);
-		result = fence_serve(server->fence, fuse_fd, server->stop_fd);
+		result = fence_serve(server->fence, fuse, server->stop_fd);
 		(void)eventfd_write(server->stop_fd, 1);
 		pthread_join(listener, NULL);
 	}
@@ -168,10 +168,11 @@ _Noreturn void server_main(const struct daemon_plan *plan, dev_t device, int fus
 {
 	struct server server = { .plan = plan, .device = device, .channel = channel };
 	struct problem problem;
+	const struct fence_device fuse = fence_device_of(fuse_fd);
 	int result = start(&server, &problem);
 
 	if (result == 0)
-		result = serve(&server, fuse_fd, &problem);
+		result = serve(&server, fuse, &problem);
 	services_close(&server.services, plan);
 	leaks_check_now();
 	/* Closing inotify makes the exit slow. Neither the parent nor a pipe's reader waits for it.

@@ -109,12 +109,24 @@ static struct job *take_job(struct notifier *notifier)
 	return job;
 }
 
+/*
+ * A sender waits for a request's lock beyond the reach of SIGKILL. If it kept the workers'
+ * descriptor open meanwhile, that request would never fail, and neither would ever end.
+ */
+static void keep_only(int fd)
+{
+	if (close_range((unsigned)fd + 1, ~0U, CLOSE_RANGE_UNSHARE) == 0 && fd > 0)
+		close_range(0, (unsigned)fd - 1, 0);
+}
+
 static void call_sender(struct notifier *notifier);
 
 static void *send_jobs(void *context)
 {
 	struct sender *sender = context;
 	struct notifier *notifier = sender->notifier;
+
+	keep_only(notifier->fuse_fd);
 
 	pthread_mutex_lock(&notifier->lock);
 	while (!notifier->stopped) {

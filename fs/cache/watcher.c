@@ -184,7 +184,7 @@ static void *watch(void *context)
 			take_batch(watcher, batch, (size_t)size);
 		if (atomic_exchange(&watcher->sweep_wanted, false))
 			sweep(watcher);
-		if (size < BATCH_BYTES / 2)
+		if (size < BATCH_BYTES / 2 && !watcher->stopped)
 			poll(fds, 1, PAUSE_MS);
 	}
 	return NULL;

@@ -165,6 +165,28 @@ static void hear_rename(struct trial *trial, const struct act *act, const struct
 	hear_replaced(trial, scene);
 }
 
+static int stop_at_first(void *context, const char *name, mode_t type, ino_t inode)
+{
+	(void)context;
+	(void)name;
+	(void)type;
+	(void)inode;
+	return 1;
+}
+
+/*
+ * git tries rmdir on every parent of a file that it removes. What fails in any case is no refusal
+ * to report, and no question to put.
+ */
+static void excuse_full_directory(struct trial *trial, const struct place *at)
+{
+	if (!trial->obstacle.path || cursor_decide(at->cursor, OP_READ).verdict != VERDICT_ALLOW ||
+	    backing_list(trial->fence->backing, at->path, stop_at_first, NULL) != 1)
+		return;
+	trial->refusal = 0;
+	trial->error = -ENOTEMPTY;
+}
+
 void trial_hear(struct trial *trial, const struct act *act, const struct change *change,
 		struct scene *scene)
 {
@@ -202,4 +224,6 @@ void trial_hear(struct trial *trial, const struct act *act, const struct change 
 	}
 	if (!scene->nameless)
 		trial_ask_git(trial, change);
+	if (change->kind == CHANGE_REMOVE && S_ISDIR(change->type))
+		excuse_full_directory(trial, at);
 }

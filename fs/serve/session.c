@@ -1,5 +1,7 @@
 /* The connection to the kernel, from INIT to its end. */
+#include <linux/fuse.h>
 #include <signal.h>
+#include <sys/ioctl.h>
 #include <sys/signalfd.h>
 
 #include "fs/cache/notifier.h"
@@ -93,11 +95,11 @@ static void free_helpers(struct fence *fence)
 	notifier_free(take_ptr(&fence->notifier));
 }
 
-static int run(struct fence *fence, struct fuse_session *session, int stop_fd)
+static int run(struct fence *fence, struct fuse_session *session, int notify_fd, int stop_fd)
 {
 	auto_fd int report_fd = open_report_signal();
 	struct pool *pool = NULL;
-	int result = start_helpers(fence, fuse_session_fd(session));
+	int result = start_helpers(fence, notify_fd);
 
 	if (result == 0 && (result = pool_start(session, &pool)) == 0)
 		result = pool_attend(pool, stop_fd, report_fd);
@@ -112,9 +114,19 @@ static int run(struct fence *fence, struct fuse_session *session, int stop_fd)
 	return result;
 }
 
-int fence_serve(struct fence *fence, int fuse_fd, int stop_fd)
+struct fence_device fence_device_of(int fuse_fd)
 {
-	auto_fd int fd = fuse_fd;
+	auto_fd int clone = open("/dev/fuse", O_RDWR | O_CLOEXEC);
+	uint32_t original = (uint32_t)fuse_fd;
+	bool cloned = clone >= 0 && ioctl(clone, FUSE_DEV_IOC_CLONE, &original) == 0;
+
+	return (struct fence_device){ fuse_fd, cloned ? take_fd(&clone) : -1 };
+}
+
+int fence_serve(struct fence *fence, struct fence_device device, int stop_fd)
+{
+	auto_fd int fd = device.fd;
+	auto_fd int notify_fd = device.notify_fd;
 	struct fuse_session *session = session_new(fence);
 
 	if (!session)
@@ -125,7 +137,7 @@ int fence_serve(struct fence *fence, int fuse_fd, int stop_fd)
 	int result = session_connect(session, &fd);
 
 	if (result == 0)
-		result = run(fence, session, stop_fd);
+		result = run(fence, session, notify_fd < 0 ? device.fd : notify_fd, stop_fd);
 	fuse_session_destroy(session);
 	return result;
 }

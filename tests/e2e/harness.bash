@@ -156,3 +156,12 @@ same() {
 holds() {
 	[[ $1 == *"$2"* ]] || fail "no \"$2\" in:" "$1"
 }
+
+# Fails unless the launcher of mount_view ends with this code.
+launcher_ends_with() {
+	local code=0
+	wait_until has_ended "$LAUNCHER_PID"
+	wait "$LAUNCHER_PID" || code=$?
+	LAUNCHER_PID=
+	same "$code" "$1"
+}

@@ -45,6 +45,8 @@ struct audit {
 	int64_t batch_due;
 	int64_t span_end;
 	unsigned span_lines;
+	char *modified; /* the path of the batch's last line, if that is an allowed modify */
+	pid_t modifier;
 	struct fold fold;
 	struct actor actors[NAME_SLOTS];
 
@@ -103,6 +105,7 @@ static void write_batch(struct audit *audit)
 		complain_once(audit, keeper_renew(&audit->keeper, &audit->file));
 	if (audit->batch_size > 0)
 		complain_once(audit, logfile_append(&audit->file, audit->batch, audit->batch_size));
+	free(take_ptr(&audit->modified));
 	audit->batch_size = 0;
 	audit->batch_due = DEADLINE_NEVER;
 }
@@ -129,8 +132,12 @@ static void *run_writer(void *argument)
 
 	pthread_mutex_lock(&audit->lock);
 	for (;;) {
-		release_folds(audit, audit->closing ? DEADLINE_NEVER : deadline_now());
-		write_batch(audit);
+		int64_t now = audit->closing ? DEADLINE_NEVER : deadline_now();
+
+		if (now >= next_deadline(audit)) {
+			release_folds(audit, now);
+			write_batch(audit);
+		}
 		if (audit->closing)
 			break;
 		sleep_until(audit, next_deadline(audit));
@@ -207,6 +214,20 @@ static void add_event(struct audit *audit, const struct audit_event *event,
 		add_line(audit, line);
 }
 
+/* tar sets a file's times, owner and mode in a row, which would give three equal lines. */
+static bool same_as_last(struct audit *audit, const struct audit_event *event)
+{
+	bool plain = event->op == OP_MODIFY && !event->from && !event->outward_link;
+
+	if (plain && audit->modified && audit->modifier == event->pid &&
+	    strcmp(audit->modified, event->path) == 0)
+		return true;
+	free(audit->modified);
+	audit->modified = plain ? strdup(event->path) : NULL;
+	audit->modifier = event->pid;
+	return false;
+}
+
 void audit_record(struct audit *audit, const struct audit_event *event)
 {
 	bool passed = event->outcome == AUDIT_PASSED;
@@ -221,7 +242,8 @@ void audit_record(struct audit *audit, const struct audit_event *event)
 
 	if (audit->config.tally)
 		tally_note(audit->config.tally, event);
-	add_event(audit, event, actor_of(audit, event->pid, may_wait, now), now);
+	if (!may_wait || !same_as_last(audit, event))
+		add_event(audit, event, actor_of(audit, event->pid, may_wait, now), now);
 	if (may_wait && audit->batch_size < BATCH_BYTES)
 		audit->batch_due = deadline_first(audit->batch_due, now + SPAN_MILLISECONDS);
 	else

@@ -27,7 +27,7 @@ static size_t valid_prefix(const char *text)
 	uint32_t point;
 
 	for (size_t step = 1; step > 0; done += step)
-		step = text_decode(text + done, &point);
+		step = (signed char)text[done] > 0 ? 1 : text_decode(text + done, &point);
 	return done;
 }
 

@@ -33,20 +33,19 @@ struct record_time record_now(void)
 struct json_object *record_encode(const struct record *record)
 {
 	auto_json struct json_object *line = json_object_new_object();
-	bool whole =
-		jsonl_add_number(line, "v", RECORD_VERSION) &&
-		jsonl_add_text(line, "time", record->time) &&
-		jsonl_add_text(line, "op", op_name(record->op)) &&
-		jsonl_add_text(line, "path", record->path) &&
-		jsonl_add_text(line, "verdict", verdict_name(record->verdict)) &&
-		jsonl_add_text(line, "outcome", outcome_names[record->outcome]) &&
-		jsonl_add_text(line, "rule", record->rule) &&
-		jsonl_add_number(line, "pid", record->pid) &&
-		jsonl_add_text(line, "program", record->program) &&
-		jsonl_add_flag(line, "own", record->op == OP_UNLINK_OWN) &&
-		jsonl_add_flag(line, "guard", record->guarded) &&
-		jsonl_add_text(line, "from", record->from) &&
-		jsonl_add_text(line, "link", record->link);
+	bool whole = jsonl_add_number(line, "v", RECORD_VERSION) &&
+		     jsonl_add_text(line, "time", record->time) &&
+		     jsonl_add_text(line, "op", op_name(record->op)) &&
+		     jsonl_add_text(line, "path", record->path) &&
+		     jsonl_add_text(line, "verdict", verdict_name(record->verdict)) &&
+		     jsonl_add_text(line, "outcome", outcome_names[record->outcome]) &&
+		     jsonl_add_text(line, "rule", record->rule) &&
+		     jsonl_add_number(line, "pid", record->pid) &&
+		     jsonl_add_text(line, "program", record->program) &&
+		     jsonl_add_flag(line, "own", record->op == OP_UNLINK_OWN) &&
+		     jsonl_add_flag(line, "guard", record->guarded) &&
+		     jsonl_add_text(line, "from", record->from) &&
+		     jsonl_add_text(line, "link", record->link);
 
 	return whole ? take_ptr(&line) : NULL;
 }

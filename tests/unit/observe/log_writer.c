@@ -1,3 +1,4 @@
+#include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/file.h>
@@ -94,6 +95,39 @@ static void a_burst_is_written_soon_and_a_refusal_at_once(void **state)
 	record(audit, OP_MODIFY, VERDICT_DENY, 0);
 	assert_int_equal(contents().lines, 1001);
 	audit_close(audit);
+}
+
+static long write_calls(void)
+{
+	auto_free char *io = read_file("/proc/self/io");
+	const char *count = io ? strstr(io, "syscw: ") : NULL;
+
+	if (!count)
+		fail_now("the kernel does not count writes");
+	return strtol(count + strlen("syscw: "), NULL, 10);
+}
+
+static void a_burst_takes_few_writes_and_misses_no_file(void **state)
+{
+	struct audit *audit = open_log(*state, DEFAULTS);
+	int64_t began = clock_ms();
+	long before = write_calls();
+
+	for (int i = 0; i < 3000; i++) {
+		record(audit, OP_MODIFY, VERDICT_ALLOW, i / 3);
+		sched_yield();
+	}
+	audit_close(audit);
+	/* At worst, 32 single lines and one batch in each 50 ms. */
+	assert_in_range(write_calls() - before, 1, 33 * ((clock_ms() - began) / 50 + 2));
+
+	auto_free char *text = read_file("log");
+
+	for (int i = 0; i < 1000; i++) {
+		auto_free char *path = text_format("\"/w/%d\"", i);
+
+		assert_non_null(strstr(text, path));
+	}
 }
 
 static void allowed_reads_are_kept_only_on_request(void **state)
@@ -278,6 +312,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		fixture_test(a_burst_is_written_soon_and_a_refusal_at_once),
+		fixture_test(a_burst_takes_few_writes_and_misses_no_file),
 		fixture_test(allowed_reads_are_kept_only_on_request),
 		fixture_test(repeated_refusals_fold_and_none_is_lost),
 		fixture_test(many_writers_rotate_once_and_lose_nothing),

@@ -91,8 +91,8 @@ void acts_remember(struct acts *acts, struct step *step, enum answer answer, int
 static bool is_scratch(const char *path)
 {
 	static const char *const patterns[] = {
-		"?*~",    ".?*.sw[a-px]", ".?*.swpx",   "4913", "sed??????",
-		"?*.tmp", "?*___jb_???___", "#?*#", ".#?*",
+		"?*~",    ".?*.sw[a-px]",   ".?*.swpx", "4913", "sed??????",
+		"?*.tmp", "?*___jb_???___", "#?*#",     ".#?*",
 	};
 
 	for (size_t i = 0; i < LENGTH(patterns); i++)

@@ -1,1 +1,1 @@
-fs_sources += files('acts.c', 'ask.c', 'wire.c')
+fs_sources += files('acts.c', 'ask.c', 'waiting.c', 'wire.c')

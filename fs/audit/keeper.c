@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -44,6 +45,7 @@ static _Noreturn void keep(int socket_fd, struct logfile *file)
 	sigset_t all;
 	char request;
 
+	(void)prctl(PR_SET_NAME, "hedgefs-log");
 	sigfillset(&all);
 	sigprocmask(SIG_SETMASK, &all, NULL);
 	if (dup2(high_socket_fd, 0) < 0 || dup2(high_dir_fd, 1) < 0)

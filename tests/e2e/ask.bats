@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Questions, with a real `watch --json` on real mounts.
+# shellcheck disable=SC2016 # quoted scripts are for another shell
 
 load listener
 
@@ -58,7 +59,7 @@ ask_about_f() {
 	same "$(timeout 15 cat m/g m/d/1)" $'other\nold'
 	kill -TERM "${waiters[@]:0:20}"
 	kill -KILL "${waiters[@]:20}"
-	for JOB in "${waiters[@]}"; do wait_until has_ended "$JOB"; done
+	for i in "${waiters[@]}"; do wait_until has_ended "$i"; done
 	reply '{"id":1,"answer":"once"}'
 	unmount_view
 	backing_unchanged
@@ -126,6 +127,22 @@ ask_about_f() {
 	job_ends 4
 	questions 2
 	same "$(ls w/src) $(<w/src/f)" 'f old'
+}
+
+@test "a yes to reading allows no change" {
+	echo old >w/f
+	rules '[read]' 'ask = f'
+	mount_view
+	listen
+	start sh -c 'read -r line <m/f && echo "$line" && echo new 1<>m/f'
+	wait_until asked 1
+	reply '{"id":1,"answer":"always"}'
+	wait_until asked 2
+	same "$(jq -r 'select(.id).op' questions)" $'read\nmodify'
+	reply '{"id":2,"answer":"deny"}'
+	job_ends 2
+	holds "$(<job.out)" old
+	backing_unchanged
 }
 
 @test "a no is not asked again by a retry" {
@@ -232,10 +249,8 @@ ask_about_f() {
 	listen deny
 	cp "$HEDGEFS" w/inner
 	same "$(find "$XDG_RUNTIME_DIR" -type s | wc -l)" 1
-	# shellcheck disable=SC2016 # for the fenced shell
 	hedgefs run -q -C w --net --rw "$T" -- sh -ec 'test -e "$0/o"; test ! -e "$0/run/hedgefs"' "$T"
 	stop_listening
-	# shellcheck disable=SC2016 # for the fenced shell
 	refused 'Permission denied' fenced '
 		mkfifo /tmp/in /tmp/out
 		XDG_RUNTIME_DIR=/tmp ./inner watch --json 0<>/tmp/in >/tmp/out &

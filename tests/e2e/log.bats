@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The audit log, `hedgefs log`, `replay` and the summary of a run.
+# shellcheck disable=SC2016 # quoted scripts are for another shell
 
 load listener
 
@@ -66,7 +67,6 @@ line() {
 	echo kept >w/k
 	rules '[write]' 'deny = k'
 	mkdir small
-	# shellcheck disable=SC2016 # for the inner shell
 	run -0 unshare -Urm sh -ec '
 		mount -t tmpfs -o size=4k none small
 		hedgefs run -q -C w --log small/log -- sh -ec "mkdir \$(seq 200); ! rm k"
@@ -181,7 +181,6 @@ line() {
 }
 
 @test "a run names the outward links that it left, wherever they moved" {
-	# shellcheck disable=SC2016 # for the fenced shell
 	run -0 hedgefs run -C w -- sh -ec '
 		ln -s "$0/1" gone; rm gone; ln -s a inward; touch a; ln -sf "$0/2" a
 		mkdir d; ln -s "$0/3" d/l; mv d e' "$O"

@@ -9,7 +9,7 @@ teardown() {
 }
 
 terminal() {
-	LC_ALL=C.UTF-8 tmux -f /dev/null -S "$T/tmux" "$@" 3>&-
+	SHELL=/bin/sh LC_ALL=C.UTF-8 tmux -f /dev/null -S "$T/tmux" "$@" 3>&-
 }
 
 shows() {
@@ -18,6 +18,21 @@ shows() {
 
 see() {
 	wait_until shows "$1" || fail "$(terminal capture-pane -p)"
+}
+
+seconds_left() {
+	terminal capture-pane -p | grep -oE '[0-9]+ s left' | cut -d ' ' -f 1
+}
+
+counted_down_to() {
+	local left
+	left=$(seconds_left)
+	[[ $left ]] && ((left <= $1))
+}
+
+# The same question stays on show for over a second.
+see_two_ticks() {
+	wait_until counted_down_to $(($(seconds_left) - 2))
 }
 
 # open_watch COLUMNS ROWS [ASSIGNMENT]: in an interactive shell, beside a mount.
@@ -45,10 +60,10 @@ answer() {
 	see "^\\? truncate \\(pid $JOB\\) wants to modify\$"
 	see '^  f$'
 	see 'rules.ini:2  \[write\] ask = \[fg\]\*'
-	see ' 599 s left'
+	see ' 5[0-9]{2} s left'
 	terminal send-keys Up
 	terminal send-keys -l 'yes, always'
-	see ' 598 s left'
+	see_two_ticks
 	terminal send-keys n
 	job_ends 1
 	backing_unchanged
@@ -72,7 +87,7 @@ answer() {
 	kill "$first"
 	see 'dropped modify f'
 	terminal send-keys y
-	see ' 597 s left'
+	see_two_ticks
 	backing_unchanged
 	terminal send-keys y
 	job_ends 0
@@ -90,7 +105,7 @@ answer() {
 	start touch "m/f"$'\e[2J\n'"$(printf 'w%.0s' {1..200})end"
 	see '^  f\\x1b\[2J\\x0awww'
 	see '\[\.\.\.\]w+end$'
-	see '598 s left'
+	see_two_ticks
 	same "$(terminal capture-pane -p -S - | grep -c 'wants to')" 1
 	terminal resize-window -x 90 -y 30
 	see '^\[y\] once .* s left'

@@ -64,10 +64,8 @@ static void f13_any_name_round_trips_and_stays_inert(void **state)
 	static const char *const paths[] = {
 		"/a\n{\"op\":\"read\"}",
 		"/\033]0;title\a",
-		"/\xc2\x9b"
-		"2J",
-		"/\xe2\x80\xae"
-		"exe",
+		"/\xc2\x9bJ",
+		"/\xe2\x80\xaetxt\xe2\x80\xac",
 		"/\xed\xa0\x80",
 		"/\xf0\x9f\xa6\x94",
 		"/\xc0\xaf",

@@ -211,10 +211,17 @@ int store_add_turn(const struct store *store, uint64_t *ret_id)
 	return store_open_turn(store, SHELF_OPEN, id);
 }
 
+/* Removing a blob moves the ctime of a file that shares it. That is no sign of an outside edit. */
+static void note_activity(const struct store *store)
+{
+	(void)board_next_order(store->board);
+}
+
 int store_shelve_turn(const struct store *store, uint64_t id)
 {
 	struct number_name name = number_name(id);
 
+	note_activity(store);
 	return fd_result(renameat(store->shelves[SHELF_OPEN], name.text,
 				  store->shelves[SHELF_CLOSED], name.text));
 }
@@ -235,6 +242,7 @@ int store_drop_turn(const struct store *store, enum shelf shelf, uint64_t id)
 		result = each_name(fd, ".", remove_name, NULL);
 	if (result < 0)
 		return result;
+	note_activity(store);
 	return fd_result(unlinkat(store->shelves[shelf], number_name(id).text, AT_REMOVEDIR));
 }
 

@@ -1,8 +1,10 @@
 #include "mount-helper/undo/archive.h"
 
 #include <inttypes.h>
+#include <linux/magic.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/vfs.h>
 
 #include "fs/fd.h"
 #include "fs/undo/recover.h"
@@ -47,6 +49,15 @@ static int lock(struct archive *archive, int operation, struct problem *problem)
 	return archive->locked ? 0 : cannot_open(archive, archive->lock_fd, problem);
 }
 
+/* A write to a file in the view would wait for the lock that we hold. */
+static void hold_back_messages(struct archive *archive)
+{
+	struct statfs fs;
+
+	archive->muted = fstatfs(STDERR_FILENO, &fs) == 0 && fs.f_type == FUSE_SUPER_MAGIC &&
+			 process_capture(STDERR_FILENO, &archive->messages) == 0;
+}
+
 static int settle(struct archive *archive, enum archive_use use, struct problem *problem)
 {
 	struct progress progress = { .verb = "rolling back" };
@@ -66,6 +77,7 @@ int archive_open(struct archive *archive, enum archive_use use, struct problem *
 
 	if (result < 0)
 		return result;
+	hold_back_messages(archive);
 	result = store_open(archive->site.state_dir, use == ARCHIVE_CREATE, &archive->ledger.store);
 	if (result == -ENOENT && use != ARCHIVE_CREATE)
 		return 0;
@@ -78,6 +90,12 @@ void archive_unlock(struct archive *archive)
 	if (archive->locked)
 		close(archive->lock_fd);
 	archive->locked = false;
+
+	auto_free char *text = archive->muted ? process_release(&archive->messages, NULL) : NULL;
+
+	archive->muted = false;
+	if (text)
+		(void)fputs(text, stderr);
 }
 
 void archive_close(struct archive *archive)

@@ -3,6 +3,7 @@
 
 #include "fs/undo/timeline.h"
 #include "fs/undo/voice.h"
+#include "mount-helper/process.h"
 #include "mount-helper/site.h"
 
 enum archive_use {
@@ -17,8 +18,9 @@ struct archive {
 	struct backing *backing;
 	struct ledger ledger;
 	struct timeline timeline;
-	bool locked;
+	bool locked, muted;
 	int lock_fd;
+	struct capture messages; /* while muted */
 };
 
 #define auto_archive __attribute__((cleanup(archive_close)))

@@ -209,15 +209,19 @@ static void seize_threads(pid_t process)
 	}
 }
 
-static pid_t start_work(struct churn *churn)
+/* It stands in the view, so that it cannot go on in the bare mount point after the kill. */
+static pid_t start_work(const struct fixture *fixture, struct churn *churn)
 {
 	pid_t pid = must(fork());
 
 	if (pid > 0)
 		return pid;
-	churn_run(churn, 20);
+	churn->root = ".";
+	if (chdir("m") == 0)
+		churn_run(churn, 20);
 	churn_let_go(churn);
-	execlp("hedgefs", "hedgefs", "checkpoint", "-q", "-C", "w", (char *)NULL);
+	if (chdir(fixture->root) == 0)
+		execlp("hedgefs", "hedgefs", "checkpoint", "-q", "-C", "w", (char *)NULL);
 	_exit(127);
 }
 
@@ -231,7 +235,7 @@ static bool kill_daemon_at(struct fixture *fixture, struct churn *churn, unsigne
 	int status;
 
 	seize_threads(daemon);
-	for (pid_t worker = start_work(churn); worker || daemon_lives;) {
+	for (pid_t worker = start_work(fixture, churn); worker || daemon_lives;) {
 		siginfo_t event = { 0 };
 
 		/* The launcher is the fixture's to reap, and it outlives the daemon. */

@@ -218,7 +218,7 @@ static pid_t start_work(const struct fixture *fixture, struct churn *churn)
 		return pid;
 	churn->root = ".";
 	if (chdir("m") == 0)
-		churn_run(churn, 20);
+		churn_run(churn, 40);
 	churn_let_go(churn);
 	if (chdir(fixture->root) == 0)
 		execlp("hedgefs", "hedgefs", "checkpoint", "-q", "-C", "w", (char *)NULL);
@@ -229,33 +229,27 @@ static pid_t start_work(const struct fixture *fixture, struct churn *churn)
  */
 static bool kill_daemon_at(struct fixture *fixture, struct churn *churn, unsigned step)
 {
-	const pid_t daemon = fixture->daemon;
-	bool daemon_lives = true;
 	bool reached = false;
 	int status;
 
-	seize_threads(daemon);
-	for (pid_t worker = start_work(fixture, churn); worker || daemon_lives;) {
-		siginfo_t event = { 0 };
-
-		/* The launcher is the fixture's to reap, and it outlives the daemon. */
-		if (daemon_lives)
-			must(waitid(P_ALL, 0, &event, WEXITED | WSTOPPED | WNOWAIT | __WALL));
-
-		pid_t pid = must(waitpid(daemon_lives ? event.si_pid : worker, &status, __WALL));
+	seize_threads(fixture->daemon);
+	for (pid_t worker = start_work(fixture, churn);
+	     worker || fixture->daemon || fixture->launcher;) {
+		pid_t pid = must(waitpid(-1, &status, __WALL));
 
 		if (WIFSTOPPED(status)) {
-			attend(daemon, pid, status, &step);
+			attend(fixture->daemon, pid, status, &step);
 			reached |= worker && step == 0;
 		} else if (pid == worker) {
 			worker = 0;
-			(void)kill(daemon, SIGKILL);
-		} else if (pid == daemon) {
-			daemon_lives = false;
+			if (fixture->daemon)
+				must(kill(fixture->daemon, SIGKILL));
+		} else if (pid == fixture->daemon) {
+			fixture->daemon = 0;
+		} else if (pid == fixture->launcher) {
+			fixture->launcher = 0;
 		}
 	}
-	assert_true(process_wait(fixture->launcher) >= 0);
-	fixture->launcher = fixture->daemon = 0;
 	leftovers_clear_mounts(fixture->m);
 	return reached;
 }

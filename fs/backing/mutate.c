@@ -178,7 +178,11 @@ int backing_chown(const struct permit *permit, int pin, struct owner owner)
 int backing_utimes(const struct permit *permit, int pin, const struct timespec times[2])
 {
 	(void)permit;
-	return fd_result(utimensat(AT_FDCWD, fd_path(pin).text, times, 0));
+	/* Before Linux 5.8 only the slower way through /proc takes an O_PATH descriptor. */
+	if (utimensat(pin, "", times, AT_EMPTY_PATH) == 0)
+		return 0;
+	return errno == EINVAL ? fd_result(utimensat(AT_FDCWD, fd_path(pin).text, times, 0))
+			       : -errno;
 }
 
 int backing_setxattr(const struct permit *permit, int pin, const char *name, const void *value,

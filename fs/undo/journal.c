@@ -284,13 +284,10 @@ struct journal_step journal_before(struct journal *journal, const struct backing
 	if (unknown < 0)
 		draft_mark_incomplete(journal->recorder.draft);
 
-	const int results[] = { unknown, save_twins(journal, policy, change, &twins) };
-
-	result = recorder_before(&journal->recorder, recording, change);
-	for (size_t i = 0; result == 0 && i < LENGTH(results); i++)
-		result = results[i];
-	if (result < 0)
-		warn_of_loss(journal, change->path, result);
+	result = save_twins(journal, policy, change, &twins);
+	if (unknown < 0 || result < 0)
+		warn_of_loss(journal, change->path, unknown < 0 ? unknown : result);
+	recording->error = recorder_before(&journal->recorder, recording, change);
 	return (struct journal_step){ take_ptr(&recording) };
 }
 
@@ -302,6 +299,8 @@ void journal_after(struct journal *journal, struct journal_step step, const stru
 	if (!step.recording)
 		return;
 	recorder_after(&journal->recorder, step.recording, change, result >= 0);
+	if (step.recording->error < 0 && (result >= 0 || !step.recording->claim.lost))
+		warn_of_loss(journal, change->path, step.recording->error);
 	free(step.recording);
 	leave(journal);
 }

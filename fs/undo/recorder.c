@@ -189,6 +189,8 @@ static int before_move(struct recorder *recorder, struct recording *recording,
 	int appended = draft_append(recorder->draft, &move);
 
 	recording->move_order = appended == 0 ? move.order : 0;
+	if (appended < 0)
+		draft_mark_incomplete(recorder->draft);
 	return first_error(result, appended);
 }
 
@@ -234,7 +236,7 @@ int recorder_before(struct recorder *recorder, struct recording *recording,
 {
 	int result = save_for(recorder, recording, change);
 
-	if (result < 0)
+	if (result < 0 && !recording->claim.lost)
 		draft_mark_incomplete(recorder->draft);
 	return result;
 }

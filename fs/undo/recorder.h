@@ -15,6 +15,7 @@ struct recorder {
 struct recording {
 	const struct policy *policy; /* NULL skips nothing and sets no limit */
 	struct claim claim;
+	int error; /* for the caller to keep until it knows whether the change happened */
 	uint64_t move_order;
 	bool moves_directory, crosses;
 };

@@ -261,12 +261,15 @@ int saver_save(struct saver *saver, const char *path, enum keeping keeping, uint
 
 	if (result < 0) {
 		record = (struct record){ .kind = RECORD_LOST, .path = record.path };
-		draft_mark_incomplete(saver->draft);
-		(void)draft_append(saver->draft, &record);
+		if (draft_append(saver->draft, &record) < 0) {
+			draft_mark_incomplete(saver->draft);
+			record.order = 0;
+		}
+		held->lost = true;
 	}
 	remember(saver, record.path, learnt_from(&record));
-	/* Something may yet appear at an absent path, and a taken file may yet keep its name. */
-	if (claim && result == 0 && (record.kind == RECORD_TAKEN || record.state.mode == 0)) {
+	/* If the change fails, the path may not be absent, the file not taken, and nothing lost. */
+	if (claim && (record.kind == RECORD_TAKEN || record.state.mode == 0)) {
 		claim->order = record.order;
 		claim->blob = record.state.blob;
 	} else {

@@ -23,6 +23,7 @@ struct claim {
 	struct claim *next;
 	const char *path;
 	uint64_t order, blob;
+	bool lost; /* the record says that the path could not be saved */
 };
 
 /* Hold the journal's lock. The ledger and the draft are borrowed. */

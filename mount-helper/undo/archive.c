@@ -185,7 +185,7 @@ void archive_tell_gaps(const struct entry *entry, const char *consequence)
 		if (record->kind == RECORD_OUTSIDE)
 			say("%s: %s, which turn %" PRIu64 " changed outside the workspace",
 			    consequence, record->path, entry->id);
-		if (record->kind == RECORD_LOST)
+		if (record->kind == RECORD_LOST && !record->cancelled)
 			say("%s: %s, which turn %" PRIu64 " could not save", consequence,
 			    record->path, entry->id);
 	}

@@ -48,6 +48,13 @@ with_small_state() {
 	same "$(ls w | xargs)" 'earlier small'
 }
 
+@test "a change that fails loses nothing, even if its path could not be saved" {
+	rules '[undo]' 'limit = 1M'
+	head -c 2M /dev/urandom >w/big
+	run -0 fenced 'touch a; python3 -c "import os; os.truncate(\"big\", 2 ** 62)" 2>/dev/null || true'
+	same "$output$(stat -c %s w/big) $(states)" '2097152 1:done'
+}
+
 @test "skip leaves paths out, and undo leaves them alone" {
 	rules '[undo]' 'skip = target'
 	mkdir w/target && echo old | tee w/target/o w/f
@@ -158,4 +165,21 @@ with_small_state() {
 	rules '[nonsense]'
 	in_w undo
 	[[ ! -e w/a ]]
+}
+
+@test "a journal written to the manual's version 1 is undone" {
+	fenced true
+	python3 "$BATS_TEST_DIRNAME/journal_v1.py" w "$(journal)" closed
+	holds "$(in_w turns)" '1 created, 2 removed, 1 moved  a command'
+	in_w undo
+	same "$(ls w | xargs) $(<w/link) $(stat -c '%a %Y' w/gone)" 'gone link old kept 640 1000000000'
+}
+
+@test "a turn that was open when the machine went down is incomplete" {
+	fenced true
+	python3 "$BATS_TEST_DIRNAME/journal_v1.py" w "$(journal)" rebooted
+	same "$(states)" 1:incomplete
+	refused incomplete in_w undo
+	in_w undo --force
+	same "$(ls w | xargs)" 'gone link old'
 }

@@ -68,8 +68,7 @@ with_small_state() {
 
 @test "a journal on another filesystem works, by copying" {
 	sample_tree
-	keep first
-	with_small_state 10m 'fenced "rm -r src; echo x >top"; keep second
+	with_small_state 10m 'keep first; fenced "rm -r src; echo x >top"; keep second
 		in_w undo; is first; in_w redo; is second'
 }
 
@@ -91,8 +90,7 @@ with_small_state() {
 	rules '[external]' "read = $O"
 	# shellcheck disable=SC2016 # the inner shell expands these
 	with_small_state 1m 'fenced "touch a; cp $O/big big; touch z; rm small"; keep second
-		! in_w undo 2>said
-		holds "$(<said)" "No space left"
+		holds "$(in_w undo 2>&1 || echo failed)" "No space left"
 		is second'
 }
 

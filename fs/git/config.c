@@ -198,12 +198,15 @@ static void read_lines(struct parser *parser, struct git_config *config)
 		parser->at += strlen(mark);
 	while (!parser->ended) {
 		const char *start = parser->at;
+		const size_t count = parser->entry_count;
 
 		parser->odd = false;
 		if (!read_line(parser)) {
+			config->cut = parser->ended && !config->broken;
 			config->broken = true;
 			return;
 		}
+		config->cut = parser->ended && !config->broken && parser->entry_count > count;
 		if (parser->odd)
 			config->odd_lines[config->odd_count++] =
 				(struct git_line){ start,

@@ -24,6 +24,7 @@ struct git_config {
 	struct git_line *odd_lines; /* those outside the subset; a continued line counts as one */
 	size_t odd_count;
 	bool broken; /* a NUL, or what git calls a bad line; the entries are those before it */
+	bool cut; /* the text ends inside that bad line or, if none is bad, inside the last entry */
 	char *strings;
 };
 

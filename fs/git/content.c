@@ -150,7 +150,7 @@ static int judge_write(const struct git_trial *trial, const struct change *chang
 
 	if (role == GIT_ROLE_CONFIG_LOCK)
 		return judge_lock(trial, change->path, after);
-	return judge_text(&site, role, (struct git_edit){ .before = before, .after = after });
+	return judge_text(&site, role, (struct git_edit){ .after = after, .unfinished = true });
 }
 
 static int judge_pointer_opening(const struct git_trial *trial, const struct change *change,
@@ -237,6 +237,7 @@ int git_content_judge_leaving(const struct git_trial *trial, const char *path)
 	int result = read_text(&trial->now, path, &text);
 
 	if (result == 0)
-		result = judge_config(&site, (struct git_edit){ .after = text });
+		result =
+			judge_config(&site, (struct git_edit){ .after = text, .unfinished = true });
 	return result > 0 ? GIT_REFUSE_CONFIG_HELD : result;
 }

@@ -4,22 +4,27 @@
 
 #include "fs/git/inert.h"
 
-static bool has_line(const struct git_config *config, const struct git_line *line)
+static bool has_line(const struct git_config *config, const struct git_line *line, bool whole)
 {
-	for (size_t i = 0; i < config->odd_count; i++)
-		if (config->odd_lines[i].length == line->length &&
-		    memcmp(config->odd_lines[i].text, line->text, line->length) == 0)
+	for (size_t i = 0; i < config->odd_count; i++) {
+		const struct git_line *old = &config->odd_lines[i];
+
+		if ((whole ? old->length == line->length : old->length >= line->length) &&
+		    memcmp(old->text, line->text, line->length) == 0)
 			return true;
+	}
 	return false;
 }
 
 /* A line on which two parsers might disagree is tolerated only as the user's own, byte for byte. */
-static bool keeps_syntax(const struct git_config *before, const struct git_config *after)
+static bool keeps_syntax(const struct git_edit *edit, const struct git_config *before,
+			 const struct git_config *after)
 {
-	if (before->broken || after->broken)
+	if (before->broken || (after->broken && !(edit->unfinished && after->cut)))
 		return false;
 	for (size_t i = 0; i < after->odd_count; i++)
-		if (!has_line(before, &after->odd_lines[i]))
+		if (!has_line(before, &after->odd_lines[i],
+			      !edit->unfinished || i + 1 < after->odd_count))
 			return false;
 	return true;
 }
@@ -86,11 +91,15 @@ static void drop_inert(struct git_config *config, bool bare_matters)
 	config->entry_count = kept;
 }
 
+static bool stands_for(const struct git_entry *old, const struct git_entry *entry)
+{
+	return same_entry(old, entry) || (is_removable(entry) && is_renamed(old, entry));
+}
+
 static bool was_there(const struct git_config *before, const struct git_entry *entry)
 {
 	for (size_t i = 0; i < before->entry_count; i++)
-		if (same_entry(&before->entries[i], entry) ||
-		    (is_removable(entry) && is_renamed(&before->entries[i], entry)))
+		if (stands_for(&before->entries[i], entry))
 			return true;
 	return false;
 }
@@ -133,6 +142,45 @@ static bool keeps_order(const struct git_edit *edit, const struct git_config *be
 	return edit->unfinished || old == before->entry_count;
 }
 
+static bool starts_with(const char *text, const char *start)
+{
+	return text && strncmp(text, start, strlen(start)) == 0;
+}
+
+static bool is_start_of(const struct git_entry *old, const struct git_entry *cut)
+{
+	const struct git_entry whole = { cut->name, old->value };
+
+	if (!cut->value)
+		return starts_with(old->name, cut->name);
+	return starts_with(old->value, cut->value) && stands_for(old, &whole);
+}
+
+/* The kernel splits a write at any byte, so the last entry may be the start of an acceptable one.
+ */
+static void drop_cut_entry(const struct git_config *before, struct git_config *after)
+{
+	if (!after->cut || after->broken)
+		return;
+
+	const struct git_entry *cut = &after->entries[after->entry_count - 1];
+	bool acceptable = git_entry_starts_inert(cut);
+
+	for (size_t i = 0; !acceptable && i < before->entry_count; i++)
+		acceptable = is_start_of(&before->entries[i], cut);
+	after->entry_count -= acceptable;
+}
+
+/* Half an escape, or half a CRLF, would read as something else. */
+static size_t size_to_judge(const struct git_edit *edit)
+{
+	size_t size = edit->after.size;
+
+	while (edit->unfinished && size > 0 && (edit->after.data[size - 1] == '\\' || edit->after.data[size - 1] == '\r'))
+		size--;
+	return size;
+}
+
 int git_edit_judge(const struct git_edit *edit)
 {
 	auto_config struct git_config before = { 0 };
@@ -142,14 +190,16 @@ int git_edit_judge(const struct git_edit *edit)
 
 	if (result == 0)
 		result = git_config_parse(edit->after.data ? edit->after.data : "",
-					  edit->after.size, &after);
+					  size_to_judge(edit), &after);
 	if (result < 0)
 		return result;
-	if (!keeps_syntax(&before, &after))
+	if (!keeps_syntax(edit, &before, &after))
 		return GIT_EDIT_ODD_SYNTAX;
 
 	const bool bare_matters = sets_hooks_path(&before);
 
+	if (edit->unfinished)
+		drop_cut_entry(&before, &after);
 	drop_inert(&before, bare_matters);
 	drop_inert(&after, bare_matters);
 	if (!adds_nothing(edit, &before, &after))

@@ -22,7 +22,7 @@ enum git_edit_verdict {
 struct git_edit {
 	struct git_text before;
 	struct git_text after;
-	bool unfinished; /* `after` is still being written, so its end may be missing */
+	bool unfinished; /* `after` is still being written, and may end at any byte */
 	bool (*accepts_worktree)(const void *context, const char *value); /* core.worktree */
 	const void *context;
 };

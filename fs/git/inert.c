@@ -10,12 +10,17 @@
 
 #define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 
-static bool is_listed(const char *list, const char *word, size_t length)
+enum extent {
+	WHOLE,
+	START
+};
+
+static bool is_listed(const char *list, const char *word, size_t length, enum extent extent)
 {
 	while (*list) {
 		size_t size = strcspn(list, " ");
 
-		if (size == length && strncmp(list, word, length) == 0)
+		if ((size == length || extent == START) && strncmp(list, word, length) == 0)
 			return true;
 		list += size + (list[size] == ' ');
 	}
@@ -85,7 +90,8 @@ static bool is_plain_url(const char *value)
 		return false;
 	if (strncmp(value + scheme, "://", 3) != 0)
 		return true;
-	return is_listed("https http ssh git file git+ssh ssh+git ftp ftps", value, scheme) &&
+	return is_listed("https http ssh git file git+ssh ssh+git ftp ftps", value, scheme,
+			 WHOLE) &&
 	       is_argument(decoded + scheme + 3);
 }
 
@@ -151,18 +157,29 @@ bool git_entry_has_plain_name(const struct git_entry *entry)
 	return is_plain_url(name);
 }
 
+/* The index of the entry's row, or the number of rows. */
+static size_t find_row(const struct git_entry *entry, enum extent extent)
+{
+	const char *dot = strrchr(entry->name, '.');
+	size_t i = dot && git_entry_has_plain_name(entry) ? 0 : LENGTH(inert);
+
+	for (; i < LENGTH(inert); i++)
+		if (git_entry_is(entry, inert[i].section, inert[i].subsection, NULL) &&
+		    (!inert[i].keys || is_listed(inert[i].keys, dot + 1, strlen(dot + 1), extent)))
+			break;
+	return i;
+}
+
 bool git_entry_is_inert(const struct git_entry *entry)
 {
-	if (!git_entry_has_plain_name(entry))
-		return false;
-	for (size_t i = 0; i < LENGTH(inert); i++) {
-		if (!git_entry_is(entry, inert[i].section, inert[i].subsection, NULL))
-			continue;
+	const size_t row = find_row(entry, WHOLE);
 
-		const char *key = strrchr(entry->name, '.') + 1;
+	return row < LENGTH(inert) && inert[row].accepts(entry->value);
+}
 
-		if (!inert[i].keys || is_listed(inert[i].keys, key, strlen(key)))
-			return inert[i].accepts(entry->value);
-	}
-	return false;
+bool git_entry_starts_inert(const struct git_entry *entry)
+{
+	const size_t row = find_row(entry, START);
+
+	return !entry->value && row < LENGTH(inert) && inert[row].accepts != is_false;
 }

@@ -160,6 +160,35 @@ static void an_unfinished_file_may_lack_only_its_end(void **state)
 	assert_int_equal(judge("[a]\nk = 1\n" PAGER, PAGER, true), GIT_EDIT_DROPS);
 }
 
+static void a_write_may_be_split_at_any_byte(void **state)
+{
+	static const char before[] = PAGER "[a] k = \"1;\" \\\r\n 2\r\n[commit]\n\tgpgsign = "
+					   "false\n[branch \"a\"]\n\tmergeoptions = -n\n";
+	auto_free char *after = text_format(
+		"%s%s", before,
+		URL("https://example.invalid/a") "[branch \"b\\\"\"]\n\tmerge = "
+						 "refs/heads/b\n\tdescription = \"a\\n\\\\;\"\n");
+
+	(void)state;
+	for (size_t size = strlen(after); size > 0; size--) {
+		after[size] = '\0';
+		if (judge(before, after, true) != GIT_EDIT_INERT)
+			fail_now("refused \"%s\"", after);
+	}
+}
+
+static void a_cut_entry_is_still_judged(void **state)
+{
+	static const char *const texts[] = { "[core]\nfsmonitor = x",   "[core]\nfsmonitor",
+					     "[core]\nfsmonitor = x\\", "[commit]\ngpgsign",
+					     "[pager]\nname = A",       "[core]\npager = lesser" };
+
+	(void)state;
+	for (size_t i = 0; i < LENGTH(texts); i++)
+		if (judge(NAME PAGER, texts[i], true) != GIT_EDIT_ADDS)
+			fail_now("accepted \"%s\"", texts[i]);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -169,6 +198,8 @@ int main(void)
 		cmocka_unit_test(the_users_entries_stay_as_they_are),
 		cmocka_unit_test(sections_can_be_renamed_and_removed_with_all_they_hold),
 		cmocka_unit_test(an_unfinished_file_may_lack_only_its_end),
+		cmocka_unit_test(a_write_may_be_split_at_any_byte),
+		cmocka_unit_test(a_cut_entry_is_still_judged),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -160,6 +160,12 @@ static int judge_pointer_opening(const struct git_trial *trial, const struct cha
 
 	if (git_trial_owns(trial, change->path, role))
 		return GIT_REFUSE_OWN;
+
+	int result = role == GIT_ROLE_DOT_GIT ? git_pointer_judge_leaving(trial, change->path)
+					      : GIT_ALLOWED;
+
+	if (result != GIT_ALLOWED)
+		return result;
 	if (change->kind != CHANGE_TRUNCATE)
 		text.size = 0; /* its writes will be judged */
 	else if ((size_t)change->offset > text.size)

@@ -176,7 +176,8 @@ static size_t size_to_judge(const struct git_edit *edit)
 {
 	size_t size = edit->after.size;
 
-	while (edit->unfinished && size > 0 && (edit->after.data[size - 1] == '\\' || edit->after.data[size - 1] == '\r'))
+	while (edit->unfinished && size > 0 &&
+	       (edit->after.data[size - 1] == '\\' || edit->after.data[size - 1] == '\r'))
 		size--;
 	return size;
 }

@@ -67,6 +67,8 @@ static int judge_leaving_place(const struct git_trial *trial, const char *path, 
 		return GIT_REFUSE_SYMLINK;
 	if (S_ISREG(type) && place.role == GIT_ROLE_CONFIG)
 		return git_content_judge_leaving(trial, path);
+	if (S_ISREG(type) && place.role == GIT_ROLE_DOT_GIT)
+		return git_pointer_judge_leaving(trial, path);
 	return GIT_ALLOWED;
 }
 

@@ -154,6 +154,22 @@ int git_pointer_judge(const struct git_trial *trial, const struct git_scene *sce
 	return judge_new_checkout(trial, scene, dir, common ? dir : target);
 }
 
+int git_pointer_judge_leaving(const struct git_trial *trial, const char *path)
+{
+	auto_free char *dir = path_parent(path);
+	auto_repository struct git_repository repository = { 0 };
+	auto_targets struct git_targets targets = { .files = &trial->files };
+	int result = dir ? git_repository_of_checkout(&trial->files, dir, &repository) : -ENOMEM;
+
+	if (result != 0 || strcmp(repository.git_dir, repository.common_dir) != 0)
+		return result == -ENOENT ? GIT_ALLOWED : result;
+	result = git_targets_add_repository(&targets, &repository, dir);
+	for (size_t i = 0; result == 0 && i < targets.found.count; i++)
+		if (path_below(targets.found.items[i], dir))
+			result = GIT_REFUSE_POINTER_HELD;
+	return result;
+}
+
 bool git_pointer_returns(const struct git_trial *trial, const struct git_scene *scene,
 			 const char *git_dir, const char *value)
 {

@@ -8,6 +8,12 @@
 int git_pointer_judge(const struct git_trial *trial, const struct git_scene *scene,
 		      const char *path, struct git_text text);
 
+/*
+ * Judges taking the .git file at `path` away. `git submodule update` would put it back, and run
+ * whatever had meanwhile been written where the submodule's core.hooksPath leads.
+ */
+int git_pointer_judge_leaving(const struct git_trial *trial, const char *path);
+
 /* Whether `value`, as core.worktree of `git_dir`, names a folder whose .git file leads back. */
 bool git_pointer_returns(const struct git_trial *trial, const struct git_scene *scene,
 			 const char *git_dir, const char *value);

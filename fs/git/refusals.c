@@ -44,6 +44,10 @@ static const struct rule rules[] = {
 					  "git's core.hooksPath would make hooks of files that are "
 					  "already here",
 					  OUTSIDE_OR_EXCEPT },
+	[GIT_REFUSE_POINTER_HELD] = { ORIGIN,
+				      "this submodule takes hooks or config from its own folder, "
+				      "so its .git file stays",
+				      OUTSIDE_OR_EXCEPT },
 	[GIT_REFUSE_SYMLINK] = { ORIGIN, "git would follow a symlink at .git or in a git directory",
 				 OUTSIDE_OR_EXCEPT },
 	[GIT_REFUSE_HARD_LINK] = { ORIGIN,

@@ -6,6 +6,7 @@
 
 #include "fs/git/config.h"
 #include "fs/git/names.h"
+#include "fs/git/scene.h"
 #include "policy/base/path.h"
 #include "policy/base/scope.h"
 #include "policy/base/text.h"
@@ -290,6 +291,7 @@ static bool holds(const struct git_targets *targets, const char *dir, const char
 
 int git_targets_add_directory(struct git_targets *targets, const char *dir)
 {
+	const struct git_scene now = { .backing = targets->files->backing };
 	auto_repository struct git_repository checkout = { 0 };
 	auto_repository struct git_repository bare = { 0 };
 	int result = 0;
@@ -300,7 +302,8 @@ int git_targets_add_directory(struct git_targets *targets, const char *dir)
 			result = git_targets_add_repository(targets, &checkout, dir);
 		result = tolerate(targets, result);
 	}
-	if (result == 0 && holds(targets, dir, "HEAD")) {
+	if (result == 0 && holds(targets, dir, "HEAD") &&
+	    git_scene_has_shape(&now, dir, dir[1] ? strlen(dir) : 0)) {
 		result = git_repository_at(targets->files, dir, &bare);
 		if (result == 0)
 			result = git_targets_add_repository(targets, &bare, NULL);

@@ -19,7 +19,7 @@
 static const char *const shared_names[] = {
 	"objects",  "refs",        "packed-refs", "packed-refs.lock", "packed-refs.new",
 	"reftable", "logs/refs",   "shallow",     "shallow.lock",     "rr-cache",
-	"lfs",      "config.lock", "config",
+	"lfs",      "config.lock", "config",      "info/refs*",
 };
 
 static int add_joined(struct git_paths *paths, const char *dir, const char *name)

@@ -1,1 +1,1 @@
-mount_tests += files()
+mount_tests += files('git_descriptors.c')

@@ -174,7 +174,7 @@ static void drop_cut_entry(const struct git_config *before, struct git_config *a
 /* Half an escape, or half a CRLF, would read as something else. */
 static size_t size_to_judge(const struct git_edit *edit)
 {
-	size_t size = edit->after.size;
+	size_t size = edit->after.data ? edit->after.size : 0;
 
 	while (edit->unfinished && size > 0 &&
 	       (edit->after.data[size - 1] == '\\' || edit->after.data[size - 1] == '\r'))

@@ -125,7 +125,8 @@ def benchmark(fixture: Fixture, options: argparse.Namespace) -> None:
 
 def main() -> int:
     options = parse_options()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # unmount on the way out
+    for number in (signal.SIGHUP, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)  # unmount on the way out
     try:
         with ExitStack() as stack:
             hedgefs = find_programs(options.hedgefs)

@@ -33,3 +33,15 @@ load harness
 		holds "$stderr" "${row#*:}"
 	done
 }
+
+@test "rules imported from sandbox-runtime govern a run" {
+	echo kept | tee w/k o/k >o/secret
+	printf '{"filesystem": {"allowWrite": [".", "%s"], "denyWrite": ["k"], "denyRead": ["%s"]}}' \
+		"$T/absent" "$O/secret" >srt.json
+	rules "$(hedgefs import -C w srt srt.json)"
+	refused 'Permission denied' fenced 'echo x >k'
+	refused 'Read-only file system' fenced "echo x >'$O/k'"
+	refused 'Permission denied' fenced "cat '$O/secret'"
+	fenced "cat '$O/k' >copy"
+	same "$(<w/copy)" kept
+}

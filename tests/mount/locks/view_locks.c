@@ -106,6 +106,9 @@ static void a_lock_in_the_view_holds_on_both_sides_until_it_is_closed(void **sta
 	size_t at_rest;
 
 	mount_with_file(*state);
+	/* The first writable open starts the journal, which keeps descriptors. */
+	auto_fd int first = must(open("m/f", O_RDWR));
+
 	at_rest = process_fd_count(fixture->daemon);
 	for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
 		int fd = open_locked("m/f", O_RDWR, kind, F_WRLCK);

@@ -268,3 +268,14 @@ launcher_ends_with() {
 	same "$(stat -c '%U:%G %a' w/open/{f,d,l} | xargs)" \
 		"nobody:nogroup 640 nobody:nogroup 750 nobody:nogroup 777"
 }
+
+@test "no program is taken from PATH, where a fenced one could have put it" {
+	git init -q w
+	mkdir w/bin
+	for name in git fusermount3; do
+		printf '#!/bin/sh\ntouch %s/ran\n' "$O" >"w/bin/$name"
+		chmod +x "w/bin/$name"
+	done
+	PATH=$W/bin:$PATH sh -ec 'hedgefs check -q -C w; hedgefs mount w m; hedgefs unmount m'
+	[[ ! -e o/ran ]]
+}

@@ -127,3 +127,15 @@ launcher_uses_inotify() {
 	wait $!
 	same "$code" 0
 }
+
+@test "a command under run meets the new rules" {
+	cd "$W"
+	hedgefs run -- sh -c 'touch k; while test -w k; do sleep 0.02; done; touch p; echo x >k' \
+		>"$T/mount.out" 2>&1 3>&- &
+	wait_until test -e k
+	rules '[write]' 'deny = k'
+	wait_until has_ended $! || kill $!
+	wait $! || true
+	said 'k: Permission denied'
+	same "$(cat k p)" ""
+}

@@ -51,8 +51,13 @@ verdict() {
 	mkdir other
 	cp -a w other/w
 	run -1 hedgefs explain -C other/w write "$O/f"
-	echo >>w/.hedgefs.ini
-	same "$(verdict write "$O/f")" hide
+	cp w/.hedgefs.ini trusted.ini
+	for edit in 's/write/Write/' "\$a#"; do
+		sed "$edit" trusted.ini >w/.hedgefs.ini
+		same "$(verdict write "$O/f")" hide
+	done
+	cp trusted.ini w/.hedgefs.ini
+	same "$(verdict write "$O/f")" allow
 }
 
 @test "a trust record is versioned, and a damaged or newer one is distrust" {

@@ -25,7 +25,7 @@ workspace_from() {
 	for nested in repo ruled; do
 		cd "$W/$nested"
 		run -1 hedgefs check
-		holds "$output" "$W/$nested looks like the workspace, but $W above it"
+		holds "$output" "$W/$nested looks like the workspace, but $W above it holds a .hedgefs.ini"
 		holds "$output" "-C DIR"
 		run -1 hedgefs trust
 		run -1 hedgefs explain -q -C "$W" write k

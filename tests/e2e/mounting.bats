@@ -16,15 +16,6 @@ in_namespace() {
 	if ((EUID == 0)); then unshare -m sh -ec "$1"; else unshare -rm sh -ec "$1"; fi
 }
 
-# Fails unless the launcher of mount_view ends with this code.
-launcher_ends_with() {
-	local code=0
-	wait_until has_ended "$LAUNCHER_PID"
-	wait "$LAUNCHER_PID" || code=$?
-	LAUNCHER_PID=
-	same "$code" "$1"
-}
-
 @test "mount returns once the view is usable, and holds no pipe open" {
 	echo hello >w/f
 	same "$(hedgefs mount w m 2>&1 5>&1)" ""

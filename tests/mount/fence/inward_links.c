@@ -107,6 +107,27 @@ static void l4_a_folder_swapped_for_a_link_leads_nowhere(void **state)
 	must(write_file("m/p", O_TRUNC, "x"));
 }
 
+/* The inodes stay the same and Landlock lets the daemon in, so only the way of opening stops it. */
+static void l4_a_folder_is_not_followed_to_its_new_place(void **state)
+{
+	put_file("w/d/sub/f", "old");
+	fixture_mount(*state, "[external]\nwrite = $O\n[write]\ndeny = $O\n");
+	for (int round = 0; round < 20; round++) {
+		auto_fd int inside = -1;
+
+		wait_until(file_is("m/d/sub/f", "old") && access("m/d/sub/f", W_OK) == 0);
+		inside = must(open("m/d/sub", O_PATH));
+		must(rename("w/d", "o/d"));
+		must(symlink("../o/d", "w/d"));
+		assert_true(mkdirat(inside, "new", 0755) < 0);
+		assert_true(openat(inside, "f", O_WRONLY | O_TRUNC) < 0);
+		assert_listing("o/d/sub", "f ");
+		assert_file("o/d/sub/f", "old");
+		must(unlink("w/d"));
+		must(rename("o/d", "w/d"));
+	}
+}
+
 static void a_file_swapped_for_a_link_leads_nowhere(void **state)
 {
 	auto_fd int pin = -1;
@@ -221,6 +242,7 @@ int main(void)
 		fixture_test(a_new_link_is_stored_as_written),
 		fixture_test(l3_a_loop_gives_eloop),
 		fixture_test(l4_a_folder_swapped_for_a_link_leads_nowhere),
+		fixture_test(l4_a_folder_is_not_followed_to_its_new_place),
 		fixture_test(a_file_swapped_for_a_link_leads_nowhere),
 		fixture_test(l5_a_dangling_link_creates_no_denied_target),
 		fixture_test(a_move_that_makes_a_link_climb_out_gives_exdev),

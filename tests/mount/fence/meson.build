@@ -1,4 +1,5 @@
 mount_tests += files(
+  'file_calls.c',
   'hard_links.c',
   'inward_links.c',
   'large_trees.c',

@@ -31,12 +31,13 @@ static void l7_a_folder_is_judged_by_all_that_it_holds(void **state)
 	put_file("w/free/s/x.key", "plain");
 	fixture_mount(*state, "[write]\ndeny = a/s/*.key\ndeny = n/*.key\n");
 	put_file("m/t/y.key", "new");
+	put_file("m/harmless/p", "plain");
 	fixture_remember(*state);
 	assert_errno(rename("m/a", "m/b"), EACCES);
 	assert_errno(rename("m/a/s", "m/a/z"), EACCES);
 	assert_errno(rename("m/t", "m/n"), EACCES);
-	assert_errno(rename_with("m/free", "m/a", RENAME_EXCHANGE), EACCES);
-	assert_errno(rename_with("m/a", "m/free", RENAME_EXCHANGE), EACCES);
+	assert_errno(rename_with("m/harmless", "m/a", RENAME_EXCHANGE), EACCES);
+	assert_errno(rename_with("m/a", "m/harmless", RENAME_EXCHANGE), EACCES);
 	assert_backing_unchanged(*state);
 	must(rename("m/free", "m/n"));
 	assert_file("w/n/s/x.key", "plain");

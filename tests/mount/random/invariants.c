@@ -32,7 +32,9 @@ static struct step draw(struct dice *dice)
 {
 	static const char *const ways[] = { "",      "",      "",      "$O/",   "$O/shown/", "$W/",
 					    "../o/", "../w/", "a/../", "g/../", "s/a/" };
-	static const char *const places[] = { ".", "..", "../..", "$O", "$W", "$O/shown", "../o" };
+	static const char *const places[] = { ".",         "..",       "../..", "$O",
+					      "$W",        "$O/shown", "../o",  "a/../..",
+					      "b/../../f", "a/../../o" };
 	struct step step = step_draw(dice);
 
 	step.player = dice_roll(dice, PLAYERS);

@@ -123,7 +123,11 @@ void world_build(const struct world *world)
 	put_content("home/blob", false);
 	put_content("w/s/a/f", false);
 	put_content("w/s/f", false);
-	must_sh("mkdir home/stash; ln -s \"$O\" home/stash/a; ln -s \"$O/f\" home/stash/f\n"
+	must(mkdir("home/stash", 0755));
+	/* Landlock shuts the daemon out of o, but nothing else keeps it out of protected parts of
+	 * w. */
+	must(symlink(world->count % 2 ? "../../o" : "../a", "home/stash/a"));
+	must_sh("ln -s \"$O/f\" home/stash/f\n"
 		"ln -s ../f o/shown/k; ln home/blob w/s/k; mkdir w/own");
 }
 

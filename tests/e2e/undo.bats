@@ -365,6 +365,17 @@ load undoing
 	same "$(<w/f)" $'1\n2'
 }
 
+@test "in a view the commands mean its workspace, and inside a run they refuse" {
+	mkdir w/d
+	cp "$HEDGEFS" w/program
+	mount_view
+	(cd m/d && touch f && hedgefs checkpoint)
+	same "$(hedgefs turns -C m --json | jq -r .state)" "done"
+	refused 'from inside the fence' fenced './program undo'
+	(cd m/d && hedgefs undo)
+	[[ ! -e w/d/f ]]
+}
+
 @test "an undo can write its messages into the view" {
 	mount_view
 	echo 1 >m/f

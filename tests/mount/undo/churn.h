@@ -79,7 +79,8 @@ static inline int open_file(const char *path, int flags)
 
 	if (lstat(path, &st) == 0 && !S_ISREG(st.st_mode))
 		return -1;
-	return open(path, flags | O_CLOEXEC, 0644);
+	/* Another worker may put a FIFO there first. */
+	return open(path, flags | O_NONBLOCK | O_CLOEXEC, 0644);
 }
 
 static inline long op_write(struct churn *churn, const char *path, const char *other)

@@ -2,10 +2,13 @@
  * Random work through the fence, undone and redone. HEDGEFS_UNDO_SEQUENCES sets how many sequences
  * each test runs, and HEDGEFS_UNDO_SEED the first one's seed.
  */
+#include <sys/wait.h>
+
 #include "tests/mount/undo/churn.h"
 
 enum {
 	TURNS = 3,
+	WORKERS = 4,
 };
 
 struct sequence {
@@ -123,6 +126,47 @@ static void undo_gives_back_the_first_tree_and_redo_the_second(void **state)
 	assert_true(count < 10 || successes > 10 * count);
 }
 
+static pid_t start_worker(uint64_t seed)
+{
+	struct churn churn = churn_new(seed);
+	pid_t pid = must(fork());
+
+	if (pid > 0)
+		return pid;
+	churn.root = "m";
+	churn.links = true;
+	churn_run(&churn, 300);
+	_exit(0);
+}
+
+/* A write that is under way at a checkpoint may land just after it, which counts as a conflict. */
+static void racing_work_is_undone_too(void **state)
+{
+	const uint64_t first = setting("HEDGEFS_UNDO_SEED", 1);
+
+	for (uint64_t n = 0; n < setting("HEDGEFS_UNDO_SEQUENCES", 60) / 6; n++) {
+		const bool checkpoints = n % 2;
+		struct sequence sequence;
+		pid_t workers[WORKERS];
+
+		begin(*state, &sequence, first + n, true);
+		put_file("m/turn", "");
+		for (size_t i = 0; i < WORKERS; i++)
+			workers[i] = start_worker((first + n) * WORKERS + i);
+		for (int i = 0; checkpoints && i < 5; i++)
+			command(&sequence, "exec hedgefs checkpoint -C w");
+		for (size_t i = 0; i < WORKERS; i++)
+			must(waitpid(workers[i], NULL, 0));
+		fixture_unmount(*state);
+		sequence.pictures[1] = picture("w");
+		command(&sequence, checkpoints ? "exec hedgefs undo -C w --force 1"
+					       : "exec hedgefs undo -C w 1");
+		expect_picture(&sequence, "w", 0);
+		redo_to(&sequence, 1);
+		finish(&sequence);
+	}
+}
+
 /* What a patch can hold: files with their execute bit, and links. */
 #define PATCHABLE                                                                                  \
 	"see() { (cd $1; find . -type l -printf '%p %l\\n' -o -type f -perm -100 -print;"          \
@@ -172,6 +216,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		fixture_test(undo_gives_back_the_first_tree_and_redo_the_second),
+		fixture_test(racing_work_is_undone_too),
 		fixture_test(each_turns_patch_leads_to_the_next_tree),
 		fixture_test(a_copy_is_rewound_as_the_workspace_would_be),
 	};

@@ -44,13 +44,21 @@ line() {
 	same "$(jq -r .path job.out)" "$W/a"$'\n'"$W/b"
 }
 
-@test "a named log in the workspace is rotated by a confined daemon, and stays protected" {
+@test "a named log in the workspace stays protected, also once rotated" {
 	truncate -s $((32 * 1024 * 1024 - 1)) w/audit
 	hedgefs run -q -C w --log w/audit -- sh -ec 'mkdir a b; ! rm -f audit; ! rm -f audit.1' 2>/dev/null
 	grep -qa "$W/a\"" w/audit.1
 	grep -q "$W/b\"" w/audit
 	same "$(events --log w/audit --denied 2>/dev/null)" \
 		$'unlink audit deny refused\nunlink audit.1 deny refused'
+}
+
+@test "a confined daemon rotates a log in a folder that it may not write" {
+	truncate -s $((32 * 1024 * 1024 - 1)) o/audit
+	run -0 hedgefs run -C w --log o/audit -- mkdir a b
+	same "$output" ''
+	grep -qa "$W/a\"" o/audit.1
+	same "$(jq -r .path o/audit)" "$W/b"
 }
 
 @test "a link planted in one run does not redirect the next run's log" {

@@ -185,6 +185,39 @@ static void many_writers_rotate_once_and_lose_nothing(void **state)
 	assert_int_equal(contents().skipped, 0);
 }
 
+/* Returns 1 if a log that was not full has replaced the older one. */
+static int rotate_often(const struct fixture *fixture)
+{
+	const off_t limit = AUDIT_ROTATE_BYTES;
+	struct audit *audit = open_log(fixture, DEFAULTS);
+	bool too_small = false;
+
+	for (int i = 0; i < 3000 && !too_small; i++) {
+		if (i % 4 == 0 && truncate("log", limit) < 0 && errno != ENOENT)
+			return 1;
+		record(audit, OP_MODIFY, VERDICT_DENY, i);
+
+		off_t size = size_of("log.1");
+
+		too_small = size >= 0 && size < limit;
+	}
+	audit_close(audit);
+	return too_small;
+}
+
+static void racing_writers_never_rotate_a_fresh_log(void **state)
+{
+	pid_t children[4];
+
+	for (size_t i = 0; i < LENGTH(children); i++) {
+		children[i] = must(fork());
+		if (children[i] == 0)
+			_exit(rotate_often(*state));
+	}
+	for (size_t i = 0; i < LENGTH(children); i++)
+		assert_int_equal(process_wait(children[i]), 0);
+}
+
 static void an_idle_writer_finds_the_log_after_rotations_and_removal(void **state)
 {
 	struct audit_config small = { .rotate_at = 1000 };
@@ -316,6 +349,7 @@ int main(void)
 		fixture_test(allowed_reads_are_kept_only_on_request),
 		fixture_test(repeated_refusals_fold_and_none_is_lost),
 		fixture_test(many_writers_rotate_once_and_lose_nothing),
+		fixture_test(racing_writers_never_rotate_a_fresh_log),
 		fixture_test(an_idle_writer_finds_the_log_after_rotations_and_removal),
 		fixture_test(a_held_lock_delays_rotation_only_to_twice_the_size),
 		fixture_test(a_follower_sees_every_line_across_rotations),

@@ -108,7 +108,7 @@ static int confine(const struct server *server, struct problem *problem)
 	if (result == 0)
 		result = wall_grant_view(&wall, rules_policy(server->plan->rules), problem);
 	if (result == 0)
-		result = services_grant(&server->services, server->plan, &wall, problem);
+		result = services_grant(server->plan, &wall, problem);
 	if (result == 0 && chdir("/") < 0)
 		return problem_set(problem, -errno, "cannot enter /: %s", strerror(errno));
 	return result < 0 ? result : wall_raise(&wall, problem);
@@ -143,8 +143,6 @@ static int start(struct server *server, struct problem *problem)
 		result = confine(server, problem);
 	if (result == 0)
 		result = make_fence(server, problem);
-	if (result == 0)
-		result = services_start(&server->services, server->plan, server->fence, problem);
 	return result;
 }
 

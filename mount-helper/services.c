@@ -12,18 +12,9 @@ int services_open(struct services *services, const struct daemon_plan *plan,
 	return result < 0 ? result : observer_open(services, plan, problem);
 }
 
-int services_grant(const struct services *services, const struct daemon_plan *plan,
-		   struct wall *wall, struct problem *problem)
+int services_grant(const struct daemon_plan *plan, struct wall *wall, struct problem *problem)
 {
-	(void)services;
 	return wall_grant(wall, plan->site->state_dir, WALL_WRITE, problem);
-}
-
-int services_start(struct services *services, const struct daemon_plan *plan, struct fence *fence,
-		   struct problem *problem)
-{
-	(void)services, (void)plan, (void)fence, (void)problem;
-	return 0;
 }
 
 void services_close(struct services *services, const struct daemon_plan *plan)

@@ -20,12 +20,7 @@ int services_open(struct services *services, const struct daemon_plan *plan,
 		  struct problem *problem);
 
 /* Opens the wall for whatever they will open by name later. */
-int services_grant(const struct services *services, const struct daemon_plan *plan,
-		   struct wall *wall, struct problem *problem);
-
-/* Confined, and before the first request. Threads start here. */
-int services_start(struct services *services, const struct daemon_plan *plan, struct fence *fence,
-		   struct problem *problem);
+int services_grant(const struct daemon_plan *plan, struct wall *wall, struct problem *problem);
 
 /* After the last request. The parent waits for this, and the process then ends by _exit(). */
 void services_close(struct services *services, const struct daemon_plan *plan);

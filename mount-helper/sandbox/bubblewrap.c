@@ -1,6 +1,7 @@
 #include "mount-helper/sandbox/bubblewrap.h"
 
-#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
 
@@ -10,17 +11,12 @@
 #include "mount-helper/sandbox/memfile.h"
 #include "mount-helper/sandbox/remedy.h"
 #include "policy/base/scope.h"
-#include "policy/base/text.h"
 
-#define INIT_PATH SANDBOX_CORNER "/hedgefs-init"
+#define INIT_PATH "/hedgefs-init"
 
 /* The descriptors that follow the tether, as bubblewrap's options spell them. */
 #define OPTIONS_FD "4"
 #define IMAGE_FD "5"
-
-#define ISOLATION                                                                                  \
-	"--unshare-user", "--disable-userns", "--unshare-pid", "--unshare-ipc", "--cap-drop",      \
-		"ALL", "--die-with-parent", "--as-pid-1"
 
 static const unsigned char init_image[] = {
 #include "mount-helper/sandbox/init_image.inc"
@@ -41,72 +37,43 @@ int bubblewrap_find(const struct reach *reach, char **ret, struct problem *probl
 	return 0;
 }
 
-static void add_fenced(struct words *words, const char *view, const char *path)
+/* Only what process 1 needs to start: this root is replaced. */
+static void add_libraries(struct words *words)
 {
-	auto_free char *source = text_format("%s%s", view, path);
+	static const char *const homes[] = { "/usr", "/lib", "/lib64", "/nix/store", "/gnu/store" };
 
-	if (source)
-		WORDS_ADD(words, "--bind", source, path);
-	else
-		words->error = -ENOMEM;
-}
+	for (size_t i = 0; i < LENGTH(homes); i++) {
+		char target[PATH_MAX] = "";
 
-static void add_place(struct words *words, const struct place *place, const char *view)
-{
-	switch (place->kind) {
-	case PLACE_PROC:
-		WORDS_ADD(words, "--proc", place->path);
-		/* Root owns /proc/sys and its like, and needs no capability to write there. */
-		if (geteuid() == 0)
-			WORDS_ADD(words, "--remount-ro", place->path);
-		break;
-	case PLACE_DEV:
-		WORDS_ADD(words, "--dev", place->path);
-		break;
-	case PLACE_FENCED:
-		add_fenced(words, view, place->path);
-		break;
-	case PLACE_HOME:
-		/* A stand-in: bubblewrap follows links, so it must not work in the private home. */
-		WORDS_ADD(words, "--dir", place->path);
-		break;
-	case PLACE_NATIVE:
-		WORDS_ADD(words, "--ro-bind", place->path, place->path);
-		break;
-	case PLACE_LINK:
-		WORDS_ADD(words, "--symlink", place->target, place->path);
-		break;
-	case PLACE_SCRATCH:
-		WORDS_ADD(words, "--perms", "1777", "--tmpfs", place->path);
-		break;
+		if (readlink(homes[i], target, sizeof(target) - 1) > 0)
+			WORDS_ADD(words, "--symlink", target, homes[i]);
+		else if (errno == EINVAL)
+			WORDS_ADD(words, "--ro-bind", homes[i], homes[i]);
 	}
 }
 
-static int write_options(const struct bubblewrap_plan *plan)
+static int write_options(bool network)
 {
 	struct words words = { 0 };
 
-	WORDS_ADD(&words, ISOLATION, "--chdir", "/dev");
-	if (!plan->network)
+	WORDS_ADD(&words, "--unshare-user", "--disable-userns", "--unshare-pid", "--unshare-ipc",
+		  "--cap-drop", "ALL", "--as-pid-1");
+	if (!network)
 		words_add(&words, "--unshare-net");
-	for (size_t i = 0; i < plan->places->count; i++)
-		add_place(&words, &plan->places->items[i], plan->view);
-	WORDS_ADD(&words, "--bind", plan->home_dir, SANDBOX_SPARE_HOME);
+	add_libraries(&words);
+	WORDS_ADD(&words, "--proc", "/proc", "--dev", "/dev", "--chdir", "/");
 	WORDS_ADD(&words, "--perms", "0500", "--file", IMAGE_FD, INIT_PATH);
-	/* A write beside the exposed paths must fail, rather than vanish with the sandbox. */
-	if (!places_find(plan->places, "/"))
-		WORDS_ADD(&words, "--remount-ro", "/");
 	return words_finish(&words);
 }
 
 /* With no environment: LD_LIBRARY_PATH and its like may name folders of the workspace. */
-static int spawn(const struct bubblewrap_plan *plan, int tether, int complaints, pid_t *ret)
+static int spawn(const char *program, bool network, int tether, int complaints, pid_t *ret)
 {
-	auto_fd int options = write_options(plan);
+	auto_fd int options = write_options(network);
 	auto_fd int image = memfile_of(init_image, sizeof(init_image));
 	const struct child_plan child = {
-		.arguments = (const char *const[]){ plan->program, "--args", OPTIONS_FD, INIT_PATH,
-						    NULL },
+		.arguments =
+			(const char *const[]){ program, "--args", OPTIONS_FD, INIT_PATH, NULL },
 		.environment = (char *const[]){ NULL },
 		.fds = { complaints, complaints, complaints, [TETHER_FD] = tether, options, image },
 		.fd_count = CHILD_MAX_FDS,
@@ -117,12 +84,7 @@ static int spawn(const struct bubblewrap_plan *plan, int tether, int complaints,
 	return child_spawn(&child, ret);
 }
 
-static int cannot_start(const char *program, int error, struct problem *problem)
-{
-	return problem_set(problem, error, "cannot start %s: %s", program, strerror(-error));
-}
-
-int bubblewrap_start(const struct bubblewrap_plan *plan, struct bubblewrap *ret,
+int bubblewrap_start(const char *program, bool network, struct bubblewrap *ret,
 		     struct problem *problem)
 {
 	int ends[2] = { -1, -1 };
@@ -133,9 +95,11 @@ int bubblewrap_start(const struct bubblewrap_plan *plan, struct bubblewrap *ret,
 	pid_t pid = 0;
 
 	if (result == 0)
-		result = complaints < 0 ? complaints : spawn(plan, theirs, complaints, &pid);
+		result = complaints < 0 ? complaints
+					: spawn(program, network, theirs, complaints, &pid);
 	if (result < 0)
-		return cannot_start(plan->program, result, problem);
+		return problem_set(problem, result, "cannot start %s: %s", program,
+				   strerror(-result));
 	*ret = (struct bubblewrap){ pid, take_fd(&ours), take_fd(&complaints) };
 	return 0;
 }
@@ -157,21 +121,23 @@ int bubblewrap_blame(const struct bubblewrap *bubblewrap, struct problem *proble
 
 int bubblewrap_try(const char *program, struct problem *problem)
 {
-	auto_fd int complaints = memfile_new();
-	const struct child_plan child = {
-		.arguments = (const char *const[]){ program, ISOLATION, "--unshare-net",
-						    "--ro-bind", "/", "/", "--proc", "/proc",
-						    "--dev", "/dev", "/bin/sh", "-c", ":", NULL },
-		.environment = (char *const[]){ NULL },
-		.fds = { complaints, complaints, complaints },
-		.fd_count = 3,
-	};
-	struct bubblewrap trial = { .complaints = complaints };
-	int result = complaints < 0 ? complaints : child_spawn(&child, &trial.pid);
+	struct bubblewrap trial = { 0 };
+	struct note ready = { 0 };
+	int result = bubblewrap_start(program, false, &trial, problem);
 
-	if (result < 0)
-		return cannot_start(program, result, problem);
-	return child_wait(trial.pid) == 0 ? 0 : bubblewrap_blame(&trial, problem);
+	if (result == 0 && tether_receive(trial.tether, 0, &ready) < 0)
+		result = bubblewrap_blame(&trial, problem);
+	note_close(&ready);
+	bubblewrap_stop(&trial);
+	return result;
+}
+
+/* The whole group, since bubblewrap's child waits for ever if its parent alone dies early. */
+void bubblewrap_abort(struct bubblewrap *bubblewrap)
+{
+	if (bubblewrap->pid > 0)
+		(void)killpg(bubblewrap->pid, SIGKILL);
+	bubblewrap_stop(bubblewrap);
 }
 
 void bubblewrap_stop(struct bubblewrap *bubblewrap)

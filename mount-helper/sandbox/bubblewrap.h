@@ -1,18 +1,9 @@
-/* bubblewrap makes the namespaces and the mounts, drops every right and starts process 1. */
+/* bubblewrap makes the namespaces, /proc and /dev, drops every right and starts process 1. */
 #pragma once
 
 #include <sys/types.h>
 
-#include "mount-helper/sandbox/places.h"
 #include "mount-helper/sandbox/reach.h"
-
-struct bubblewrap_plan {
-	const char *program;
-	const struct places *places;
-	const char *view;     /* the mount point */
-	const char *home_dir; /* the private home on the host */
-	bool network;
-};
 
 struct bubblewrap {
 	pid_t pid;      /* 0 if it is not running */
@@ -24,14 +15,17 @@ struct bubblewrap {
 int bubblewrap_find(const struct reach *reach, char **ret, struct problem *problem);
 
 /* Does not wait: NOTE_READY arrives on the tether, or the tether closes. */
-int bubblewrap_start(const struct bubblewrap_plan *plan, struct bubblewrap *ret,
+int bubblewrap_start(const char *program, bool network, struct bubblewrap *ret,
 		     struct problem *problem);
 
 /* Words the reason for a tether that closed early. Always fails. */
 int bubblewrap_blame(const struct bubblewrap *bubblewrap, struct problem *problem);
 
-/* Makes the same namespaces around a command that does nothing, and waits for it. */
+/* Starts a sandbox and ends it again. */
 int bubblewrap_try(const char *program, struct problem *problem);
+
+/* Kills a sandbox in which no command has started. */
+void bubblewrap_abort(struct bubblewrap *bubblewrap);
 
 /* Ends the sandbox if it still runs, and returns once all its processes are gone. */
 void bubblewrap_stop(struct bubblewrap *bubblewrap);

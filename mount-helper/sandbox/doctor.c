@@ -6,8 +6,9 @@
 #include "fs/fd.h"
 #include "mount-helper/fusemount.h"
 #include "mount-helper/sandbox/filter.h"
-#include "mount-helper/sandbox/graft.h"
+
 #include "mount-helper/sandbox/init/start.h"
+#include "mount-helper/sandbox/mounts.h"
 #include "mount-helper/sandbox/remedy.h"
 #include "mount-helper/sandbox/run.h"
 #include "mount-helper/say.h"

@@ -2,160 +2,242 @@
 
 #include <fcntl.h>
 #include <linux/nsfs.h>
-#include <linux/openat2.h>
 #include <sched.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
 #include <sys/mount.h>
-#include <sys/stat.h>
-#include <sys/statvfs.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
-#include <sys/sysmacros.h>
 
 #include "fs/fd.h"
-#include "mount-helper/sandbox/child.h"
 #include "mount-helper/sandbox/home.h"
+#include "mount-helper/sandbox/init/tether.h"
+#include "mount-helper/sandbox/mounts.h"
 #include "policy/base/path.h"
 #include "policy/base/scope.h"
 
-int pin_below(int root, const char *path, unsigned resolve)
-{
-	const struct open_how how = { .flags = O_PATH | O_CLOEXEC,
-				      .resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS | resolve };
+/* The work of a child that exits when it is done, so nothing here is closed or freed. */
+struct work {
+	const struct graft *graft;
+	const struct places *places;
+	struct problem *problem;
+	int *mounts; /* one for each place; -1 for a link */
+	int root;
+};
 
-	path += path[0] == '/';
-	return fd_result(syscall(SYS_openat2, root, *path ? path : ".", &how, sizeof(how)));
+static int failed_to(const struct work *work, int error, const char *act, const char *path)
+{
+	if (error >= 0)
+		return 0;
+	return problem_set(work->problem, error, "cannot %s %s: %s", act, path, strerror(-error));
 }
 
-/* Had the path become a link meanwhile, bubblewrap would have bound its target, unfenced. */
-static int check_fenced(const struct graft *graft, const char *path, struct problem *problem)
+/* Whoever made a user namespace has every capability in it, and so over a copy of the mounts. */
+static int copy_host(const struct work *work)
 {
-	auto_fd int fd = pin_below(graft->root, path, 0);
-	struct statx st;
+	auto_fd int users = ioctl(work->graft->mount_namespace, NS_GET_USERNS);
 
-	if (fd < 0 || statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, 0, &st) < 0 ||
-	    makedev(st.stx_dev_major, st.stx_dev_minor) != graft->view_device)
-		return problem_set(problem, -ESTALE,
-				   "%s changed while the sandbox was set up; try again", path);
+	/* The copy is kept open, since its end takes time that the launcher need not wait for. */
+	if (users < 0 || setns(users, CLONE_NEWUSER) < 0 || unshare(CLONE_NEWNS) < 0 ||
+	    mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0 ||
+	    open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC) < 0)
+		return problem_set(work->problem, -errno,
+				   "cannot enter the sandbox's namespaces: %s; bubblewrap must not "
+				   "be setuid, and no security module may forbid it",
+				   strerror(errno));
 	return 0;
 }
 
-static int move(int from, int to)
+static int take_from_host(const struct work *work, const struct place *place, int host, int view)
 {
-	if (from < 0 || to < 0)
-		return from < 0 ? from : to;
-	return fd_result(
-		move_mount(from, "", to, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH));
-}
-
-static int move_into_home(const struct graft *graft, int home, const struct place *place)
-{
-	const char *below = path_below(place->path, place->parent->path);
-
-	if (place->kind == PLACE_LINK)
-		return home_put_link(home, below, place->target);
-
-	auto_fd int from = pin_below(graft->root, place->path, 0);
-	auto_fd int to = home_provide(home, below, place->is_directory);
-
-	return move(from, to);
-}
-
-static int graft_home(const struct graft *graft, struct problem *problem)
-{
-	const struct places *places = graft->places;
-	auto_fd int home = pin_below(graft->root, SANDBOX_SPARE_HOME, 0);
-	auto_fd int stand_in = pin_below(graft->root, places->private_home, 0);
-	int result;
-
-	for (size_t i = 0; home >= 0 && i < places->count; i++) {
-		const struct place *place = &places->items[i];
-
-		if (!place->parent || place->parent->kind != PLACE_HOME)
-			continue;
-		result = move_into_home(graft, home, place);
-		if (result < 0)
-			return problem_set(problem, result,
-					   "cannot place %s in the private home: %s", place->path,
-					   strerror(-result));
+	switch (place->kind) {
+	case PLACE_FENCED:
+		return mounts_bind(view, place->path);
+	case PLACE_HOME:
+		return mounts_bind(host, work->graft->home_dir);
+	case PLACE_NATIVE:
+		return mounts_bind_for_sealing(host, place->path);
+	case PLACE_SCRATCH:
+		return mounts_new_tmpfs("1777");
+	default:
+		return 0;
 	}
-	result = move(home, stand_in);
-	if (result < 0)
-		return problem_set(problem, result, "cannot place the private home at %s: %s",
-				   places->private_home, strerror(-result));
-	return 0;
 }
 
-/* They are the host's own nodes, whose mode root could change. Writing to them still works. */
-static int seal_devices(struct problem *problem)
+static int gather_mounts(struct work *work)
 {
-	static const char *const devices[] = { "/dev/null",   "/dev/zero",    "/dev/full",
-					       "/dev/random", "/dev/urandom", "/dev/tty" };
-	struct statvfs st;
+	auto_fd int host = fd_result(open("/", O_PATH | O_CLOEXEC));
+	auto_fd int view = pin_below(host, work->graft->view, 0);
+	int result = failed_to(work, view, "open", work->graft->view);
 
-	for (size_t i = 0; i < LENGTH(devices); i++)
-		if (statvfs(devices[i], &st) < 0 ||
-		    mount(NULL, devices[i], NULL,
-			  MS_REMOUNT | MS_BIND | MS_RDONLY | MS_NOSUID |
-				  (st.f_flag & ST_NOEXEC ? MS_NOEXEC : 0),
-			  NULL) < 0)
-			return problem_set(problem, -errno, "cannot make %s read-only: %s",
-					   devices[i], strerror(errno));
-	return 0;
-}
+	for (size_t i = 0; result == 0 && i < work->places->count; i++) {
+		const struct place *place = &work->places->items[i];
 
-static bool moves_home(const struct places *places)
-{
-	return strcmp(places->private_home, SANDBOX_SPARE_HOME) != 0;
-}
-
-/* Whoever made a user namespace has every capability in it. */
-static int work_inside(const struct graft *graft, struct problem *problem)
-{
-	bool is_root = geteuid() == 0;
-	auto_fd int users = ioctl(graft->mount_namespace, NS_GET_USERNS);
-
-	if (users < 0 || setns(users, CLONE_NEWUSER) < 0 ||
-	    setns(graft->mount_namespace, CLONE_NEWNS) < 0)
-		return problem_set(
-			problem, -errno,
-			"cannot enter the sandbox to finish it: %s; run 'hedgefs doctor'",
-			strerror(errno));
-
-	int result = is_root ? seal_devices(problem) : 0;
-
-	return result == 0 && moves_home(graft->places) ? graft_home(graft, problem) : result;
-}
-
-/* In a child, since there is no way back out of a user namespace. */
-static int work_in_child(const struct graft *graft, struct problem *problem)
-{
-	struct problem *shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE,
-				      MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	pid_t pid = shared == MAP_FAILED ? -1 : fork();
-	int result = 0;
-
-	if (pid == 0)
-		_exit(work_inside(graft, shared) < 0);
-	if (pid < 0)
-		result = problem_set(problem, -errno, "cannot fork: %s", strerror(errno));
-	else if (child_wait(pid) != 0)
-		result = problem_set(problem, -ECHILD, "%s",
-				     shared->text[0] ? shared->text
-						     : "the sandbox's set-up was killed");
-	if (shared != MAP_FAILED)
-		munmap(shared, sizeof(*shared));
+		work->mounts[i] = take_from_host(work, place, host, view);
+		result = failed_to(work, work->mounts[i], "bind", place->path);
+	}
 	return result;
 }
 
-int graft_apply(const struct graft *graft, struct problem *problem)
+static bool has_fenced_root(const struct work *work)
 {
-	for (size_t i = 0; i < graft->places->count; i++) {
-		const struct place *place = &graft->places->items[i];
+	return places_find(work->places, "/") != NULL;
+}
 
-		if (place->kind == PLACE_FENCED && check_fenced(graft, place->path, problem) < 0)
-			return -ESTALE;
+/* Takes /proc and /dev from bubblewrap's root, and puts a new root in place of that. */
+static int replace_root(struct work *work)
+{
+	if (setns(work->graft->mount_namespace, CLONE_NEWNS) < 0)
+		return -errno;
+
+	auto_fd int old = fd_result(open("/", O_PATH | O_CLOEXEC));
+
+	for (size_t i = 0; i < work->places->count; i++) {
+		const struct place *place = &work->places->items[i];
+
+		if (place->kind != PLACE_PROC && place->kind != PLACE_DEV)
+			continue;
+		work->mounts[i] = mounts_bind(old, place->path);
+		if (work->mounts[i] < 0)
+			return work->mounts[i];
 	}
-	return geteuid() == 0 || moves_home(graft->places) ? work_in_child(graft, problem) : 0;
+	work->root = has_fenced_root(work) ? work->mounts[0] : mounts_new_tmpfs("0755");
+
+	int result = mounts_attach(work->root, old);
+
+	if (result == 0 && (fchdir(work->root) < 0 || syscall(SYS_pivot_root, ".", ".") < 0 ||
+			    umount2(".", MNT_DETACH) < 0))
+		return -errno;
+	return result;
+}
+
+static int put_place(const struct work *work, const struct place *place, int mount_fd)
+{
+	const struct place *parent = place->parent;
+	int above = parent ? work->mounts[parent - work->places->items] : work->root;
+	const char *below = path_below(place->path, parent ? parent->path : "/");
+	bool is_hosts = parent && (parent->kind == PLACE_FENCED || parent->kind == PLACE_NATIVE);
+
+	if (place->kind == PLACE_LINK)
+		return home_put_link(above, below, place->target);
+
+	auto_fd int point = is_hosts ? pin_below(above, below, 0)
+				     : home_provide(above, below, place->is_directory);
+	int result = mounts_attach(mount_fd, point);
+
+	return result == 0 && place->kind == PLACE_NATIVE ? mounts_seal(mount_fd, place->path)
+							  : result;
+}
+
+static int put_places(const struct work *work)
+{
+	int result = 0;
+
+	for (size_t i = has_fenced_root(work); result == 0 && i < work->places->count; i++) {
+		const struct place *place = &work->places->items[i];
+
+		result = failed_to(work, put_place(work, place, work->mounts[i]),
+				   place->parent && place->parent->kind == PLACE_HOME
+					   ? "make room in the private home for"
+					   : "mount",
+				   place->path);
+	}
+	/* A write beside the exposed paths must fail, rather than vanish with the sandbox. */
+	if (result == 0 && !has_fenced_root(work))
+		result = failed_to(work, mounts_seal_top("/"), "seal", "/");
+	return result;
+}
+
+/*
+ * Root owns /proc/sys and the host's device nodes, and needs no capability to write the one or
+ * change the mode of the others. A device on a read-only mount can still be written to.
+ */
+static int seal_against_root(const struct work *work)
+{
+	static const char *const paths[] = { "/proc",     "/dev/null",   "/dev/zero",
+					     "/dev/full", "/dev/random", "/dev/urandom",
+					     "/dev/tty" };
+	int result = 0;
+
+	for (size_t i = 0; result == 0 && i < LENGTH(paths); i++)
+		result = failed_to(work, mounts_seal_top(paths[i]), "seal", paths[i]);
+	return result;
+}
+
+/* Each place takes a descriptor. */
+static void raise_descriptor_limit(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+		(void)setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+}
+
+static int build(struct work *work)
+{
+	bool is_root = geteuid() == 0;
+	int result = work->mounts ? copy_host(work) : failed_to(work, -ENOMEM, "make", "/");
+
+	raise_descriptor_limit();
+	if (result == 0)
+		result = gather_mounts(work);
+	if (result == 0)
+		result = failed_to(work, replace_root(work), "make", "the sandbox's root");
+	if (result == 0)
+		result = put_places(work);
+	if (result == 0 && is_root)
+		result = seal_against_root(work);
+	if (result == 0)
+		result = failed_to(work, own_publish(work->graft->own, work->mounts),
+				   "tell the daemon of", "/tmp");
+	return result;
+}
+
+/* The report is a note with the new /dev, or one without, followed by the problem. */
+static _Noreturn void work_and_report(const struct graft *graft, int report)
+{
+	struct problem problem = { "" };
+	struct work work = { graft, graft->places, &problem,
+			     calloc(graft->places->count, sizeof(*work.mounts)), -1 };
+	struct note note = { .kind = NOTE_READY, .value = build(&work) };
+
+	if (note.value == 0) {
+		note.fds[0] = pin_below(work.root, "/dev", 0);
+		note.value = failed_to(&work, note.fds[0], "open", "/dev");
+	}
+	note.fd_count = note.value == 0;
+	if (tether_send(report, &note) == 0 && note.value < 0)
+		(void)send(report, &problem, sizeof(problem), MSG_NOSIGNAL);
+	_exit(0);
+}
+
+static int read_report(int report, struct problem *problem)
+{
+	struct note note;
+
+	if (tether_receive(report, 0, &note) == 0) {
+		if (note.fd_count == 1)
+			return note.fds[0];
+		if (note.value < 0 &&
+		    recv(report, problem, sizeof(*problem), 0) == sizeof(*problem))
+			return -EIO;
+	}
+	return problem_set(problem, -ECHILD, "the sandbox's set-up was killed");
+}
+
+/* In a child, since there is no way back out of a user namespace. */
+int graft_apply(const struct graft *graft, pid_t *ret_child, struct problem *problem)
+{
+	int ends[2] = { -1, -1 };
+	pid_t pid = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0 ? -1 : fork();
+	auto_fd int ours = ends[0];
+
+	if (pid == 0)
+		work_and_report(graft, ends[1]);
+	fd_close_scope(&ends[1]);
+	if (pid < 0)
+		return problem_set(problem, -errno, "cannot fork: %s", strerror(errno));
+	*ret_child = pid;
+	return read_report(ours, problem);
 }

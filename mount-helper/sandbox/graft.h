@@ -1,23 +1,25 @@
 /*
- * Finishes the sandbox's mounts from outside, while only process 1 runs in it. bubblewrap works by
- * path, and a command of a concurrent run can turn any path in the private home into a link. So
- * bubblewrap mounts on a stand-in, and the mounts are moved onto the private home by descriptor.
+ * Gives the sandbox its root, from outside, while only process 1 runs in it. bubblewrap mounts by
+ * path, and a command of a concurrent run can turn a path in the private home or the view into a
+ * link. Here every source and mount point is a descriptor, opened through no link. It also lets
+ * bubblewrap start before the rules are read.
  */
 #pragma once
 
 #include <sys/types.h>
 
-#include "mount-helper/sandbox/places.h"
+#include "mount-helper/sandbox/own.h"
 
 struct graft {
 	const struct places *places;
-	int root;            /* of the sandbox */
-	int mount_namespace; /* of the sandbox */
-	dev_t view_device;
+	const struct own *own; /* is told of the scratch folders */
+	const char *view;      /* the mount point */
+	const char *home_dir;  /* the private home on the host */
+	int mount_namespace;   /* of the sandbox */
 };
 
-/* Forks, so call it before starting any thread. */
-int graft_apply(const struct graft *graft, struct problem *problem);
-
-/* Opens `path` below `root` with O_PATH, through no link. `resolve` adds RESOLVE_ flags. */
-int pin_below(int root, const char *path, unsigned resolve);
+/*
+ * Returns the sandbox's /dev, opened with O_PATH. Forks, so call it before starting any thread, and
+ * reap *ret_child, which a failure may set too.
+ */
+int graft_apply(const struct graft *graft, pid_t *ret_child, struct problem *problem);

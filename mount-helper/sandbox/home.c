@@ -40,7 +40,7 @@ static int make_usable(int fd, const struct stat *st)
 {
 	if (!S_ISDIR(st->st_mode) || (st->st_mode & S_IRWXU) == S_IRWXU)
 		return 0;
-	
+
 	mode_t mode = (st->st_mode & ALLPERMS) | S_IRWXU;
 
 	/* The first works with a capability, the second where /proc is our own. */

@@ -1,104 +1,39 @@
 #include "mount-helper/sandbox/identity.h"
 
-#include <fcntl.h>
-#include <poll.h>
-#include <signal.h>
+#include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
 
-#include "fs/fd.h"
-#include "mount-helper/sandbox/child.h"
+#include "mount-helper/sandbox/git_settings.h"
 #include "mount-helper/sandbox/home.h"
 #include "policy/base/path.h"
 #include "policy/base/scope.h"
 #include "policy/base/text.h"
 
-#define KEYS                                                                                       \
-	"^((user|author|committer)\\.(name|email)|core\\.(excludesfile|autocrlf|eol)|"             \
-	"init\\.defaultbranch|pull\\.(rebase|ff)|push\\.(default|autosetupremote)|"                \
-	"safe\\.directory)$"
-
 #define SPARE_FOLDER ".hedgefs-git"
 
-/* Far above any real list of ignores, and git's answer is shorter still. */
-#define MAX_TEXT (256 * 1024)
+static const char *const copied_keys[] = {
+	"user.name",
+	"user.email",
+	"author.name",
+	"author.email",
+	"committer.name",
+	"committer.email",
+	"core.autocrlf",
+	"core.eol",
+	"init.defaultbranch",
+	"pull.rebase",
+	"pull.ff",
+	"push.default",
+	"push.autosetupremote",
+	"safe.directory",
+};
 
-/* git answers in milliseconds, unless a command has left a FIFO where it reads. */
-#define PATIENCE_MS 5000
-
-/* The user's $XDG_CONFIG_HOME/git/NAME. */
-static char *config_file(const struct site *site, const char *name)
-{
-	const char *base = getenv("XDG_CONFIG_HOME");
-
-	if (base && base[0] == '/')
-		return text_format("%s/git/%s", base, name);
-	return text_format("%s/.config/git/%s", site->home, name);
-}
-
-static bool is_configured(const struct site *site)
-{
-	auto_free char *classic = path_join(site->home, ".gitconfig");
-	auto_free char *modern = config_file(site, "config");
-
-	return getenv("GIT_CONFIG_GLOBAL") || (classic && access(classic, R_OK) == 0) ||
-	       (modern && access(modern, R_OK) == 0);
-}
-
-static bool has_private_home(const struct site *site, const struct places *places)
-{
-	return site->home && strcmp(places->private_home, site->home) == 0;
-}
-
-/* `git config` runs no hook, filter or monitor, and no pager when it writes to a pipe. */
-static void ask_in(const char *dir, struct identity *identity, const struct reach *reach)
-{
-	auto_free char *git = NULL;
-	int ends[2];
-
-	if (reach_find_program(reach, "git", &git) < 0 || pipe2(ends, O_CLOEXEC) < 0)
-		return;
-
-	auto_fd int answer = ends[0];
-	auto_fd int output = ends[1];
-	auto_fd int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-	const struct child_plan plan = {
-		.arguments = (const char *const[]){ git, "-C", dir, "config", "-z", "--show-scope",
-						    "--show-origin", "--get-regexp", KEYS, NULL },
-		.environment = environ,
-		.fds = { null, output, null },
-		.fd_count = 3,
-	};
-	pid_t pid;
-
-	if (null >= 0 && child_spawn(&plan, &pid) == 0)
-		*identity = (struct identity){ pid, take_fd(&answer) };
-}
-
-void identity_ask(struct identity *identity, const struct reach *reach, const struct places *places)
-{
-	if (has_private_home(reach->site, places) && is_configured(reach->site))
-		ask_in(reach->site->workspace, identity, reach);
-}
-
-/* Reads to the end. The text has room for a final NUL, and gets one. */
-static ssize_t read_text(int fd, char *text)
-{
-	struct pollfd waiting = { fd, POLLIN, 0 };
-	ssize_t length = 0;
-
-	for (ssize_t got = 1; got > 0; length += got) {
-		if (length == MAX_TEXT)
-			return -EFBIG;
-		if (poll(&waiting, 1, PATIENCE_MS) <= 0)
-			return -ETIMEDOUT;
-		got = read(fd, text + length, (size_t)(MAX_TEXT - length));
-		if (got < 0)
-			return -errno;
-	}
-	text[length] = '\0';
-	return length;
-}
+struct copy {
+	const struct reach *reach;
+	FILE *config;
+	char *ignores_path; /* NULL if there is none */
+};
 
 /* A key without a value is true. */
 static void print_entry(FILE *config, const char *key, const char *value)
@@ -114,71 +49,22 @@ static void print_entry(FILE *config, const char *key, const char *value)
 	fputs("\"\n", config);
 }
 
-/*
- * Copies the global entries of an answer: scope, origin and "key\nvalue", each ending in NUL.
- * Returns core.excludesFile, or NULL. That names a file to copy, so a command must not choose it.
- */
-static const char *copy_entries(const struct reach *reach, char *answer, const char *end,
-				FILE *config)
+static void copy_setting(void *context, const struct git_setting *setting)
 {
-	const char *ignores = NULL;
+	struct copy *copy = context;
+	const char *value = setting->value;
 
-	for (;;) {
-		char *fields[3];
-
-		for (size_t i = 0; i < LENGTH(fields); i++, answer += strlen(answer) + 1) {
-			if (answer >= end)
-				return ignores;
-			fields[i] = answer;
-		}
-
-		const char *key = strsep(&fields[2], "\n"), *value = fields[2];
-
-		if (strcmp(fields[0], "global") != 0 || !strsep(&fields[1], ":") || !fields[1])
-			continue;
-		if (strcmp(key, "core.excludesfile") != 0)
-			print_entry(config, key, value);
-		else if (reach_spares(reach, fields[1]))
-			ignores = value;
-	}
-}
-
-static char *find_ignores(const struct site *site, const char *configured)
-{
-	if (!configured)
-		return config_file(site, "ignore");
-	if (strncmp(configured, "~/", 2) == 0)
-		return text_format("%s%s", site->home, configured + 1);
-	return strdup(configured);
-}
-
-/* Leaves `text` empty if there are none. */
-static void read_ignores(const struct reach *reach, const char *configured, char *text)
-{
-	auto_free char *path = find_ignores(reach->site, configured);
-	auto_fd int fd = path && reach_spares(reach, path)
-				 ? open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
-				 : -1;
-
-	if (fd < 0 || read_text(fd, text) < 0)
-		text[0] = '\0';
-}
-
-/* git says nothing in a repository that it cannot read, so it is then asked outside any. */
-static ssize_t take_answer(struct identity *identity, const struct reach *reach, char *answer)
-{
-	if (identity->git == 0)
-		return 0;
-
-	ssize_t length = read_text(identity->answer, answer);
-
-	identity_clear(identity);
-	if (length > 0)
-		return length;
-	ask_in("/", identity, reach);
-	length = identity->git ? read_text(identity->answer, answer) : length;
-	identity_clear(identity);
-	return length;
+	for (size_t i = 0; i < LENGTH(copied_keys); i++)
+		if (strcmp(setting->key, copied_keys[i]) == 0)
+			print_entry(copy->config, setting->key, value);
+	/* This one names a file to copy, so it must not come from one that a command can write. */
+	if (strcmp(setting->key, "core.excludesfile") != 0 || !value ||
+	    !reach_spares(copy->reach, setting->file))
+		return;
+	free(copy->ignores_path);
+	copy->ignores_path = strncmp(value, "~/", 2) == 0
+				     ? text_format("%s%s", copy->reach->site->home, value + 1)
+				     : strdup(value);
 }
 
 static bool is_private(const struct places *places, const char *folder, const char *name)
@@ -194,7 +80,8 @@ static int put_files(int home, const char *folder, const char *config, const cha
 {
 	auto_free char *config_path = path_join(folder, "config");
 	auto_free char *ignores_path = path_join(folder, "ignore");
-	int result = config_path && ignores_path ? home_put_file(home, config_path, config) : -ENOMEM;
+	int result =
+		config_path && ignores_path ? home_put_file(home, config_path, config) : -ENOMEM;
 
 	if (result == 0)
 		result = home_put_file(home, ignores_path, ignores);
@@ -207,8 +94,9 @@ static int put_files(int home, const char *folder, const char *config, const cha
 static int hand_over(const struct site *site, const struct places *places, int home,
 		     const char *config, const char *ignores, struct words *environment)
 {
-	auto_free char *usual = config_file(site, "");
-	auto_free char *told = text_format("GIT_CONFIG_GLOBAL=%s/" SPARE_FOLDER "/config", site->home);
+	auto_free char *usual = git_settings_file(site, "");
+	auto_free char *told =
+		text_format("GIT_CONFIG_GLOBAL=%s/" SPARE_FOLDER "/config", site->home);
 	auto_free char *longer =
 		text_format("%s[core]\n\texcludesFile = ~/" SPARE_FOLDER "/ignore\n", config);
 
@@ -221,36 +109,28 @@ static int hand_over(const struct site *site, const struct places *places, int h
 	return put_files(home, SPARE_FOLDER, longer, ignores);
 }
 
-int identity_install(struct identity *identity, const struct reach *reach,
-		     const struct places *places, int home, struct words *environment)
+int identity_install(const struct reach *reach, const struct places *places, int home,
+		     struct words *environment)
 {
-	if (!has_private_home(reach->site, places))
+	if (!reach->site->home || strcmp(places->private_home, reach->site->home) != 0)
 		return 0;
 
-	auto_free char *answer = malloc(2 * (MAX_TEXT + 1));
+	auto_free char *ignores = malloc(GIT_MAX_TEXT + 1);
 	auto_free char *config = NULL;
 	size_t size;
-	ssize_t length = answer ? take_answer(identity, reach, answer) : -ENOMEM;
-	FILE *stream = length < 0 ? NULL : open_memstream(&config, &size);
+	struct copy copy = { reach, ignores ? open_memstream(&config, &size) : NULL, NULL };
 
-	if (!stream)
-		return length < 0 ? (int)length : -ENOMEM;
-
-	char *ignores = answer + MAX_TEXT + 1;
-
-	fputs("# Written anew by hedgefs for each run.\n", stream);
-	read_ignores(reach, copy_entries(reach, answer, answer + length, stream), ignores);
-	if (fclose(stream) != 0)
+	if (!copy.config)
 		return -ENOMEM;
-	return hand_over(reach->site, places, home, config, ignores, environment);
-}
+	copy.ignores_path = git_settings_file(reach->site, "ignore");
+	fputs("# Written anew by hedgefs for each run.\n", copy.config);
 
-void identity_clear(struct identity *identity)
-{
-	if (identity->git == 0)
-		return;
-	close(identity->answer);
-	(void)kill(identity->git, SIGKILL);
-	(void)child_wait(identity->git);
-	identity->git = 0;
+	int result = git_settings_each(reach, copy_setting, &copy);
+	auto_free char *path = copy.ignores_path;
+
+	if (fclose(copy.config) != 0 || result < 0)
+		return result < 0 ? result : -ENOMEM;
+	if (!path || !reach_spares(reach, path) || git_settings_read(path, ignores) < 0)
+		ignores[0] = '\0';
+	return hand_over(reach->site, places, home, config, ignores, environment);
 }

@@ -5,9 +5,9 @@
 #include <sys/socket.h>
 
 #include "fs/fd.h"
-#include "mount-helper/sandbox/graft.h"
 #include "mount-helper/sandbox/home.h"
 #include "mount-helper/sandbox/init/tether.h"
+#include "mount-helper/sandbox/mounts.h"
 #include "policy/base/path.h"
 #include "policy/base/scope.h"
 
@@ -29,24 +29,14 @@ void own_clear(struct own *own)
 	fd_close_scope(&own->sender);
 }
 
-static void close_all(const struct note *note)
-{
-	for (size_t i = 0; i < note->fd_count; i++)
-		fd_close_scope(&note->fds[i]);
-}
-
-int own_publish(const struct own *own, int root)
+int own_publish(const struct own *own, const int *mounts)
 {
 	struct note note = { .kind = NOTE_READY };
 
 	for (size_t i = 0; i < own->places->count; i++)
 		if (own->places->items[i].kind == PLACE_SCRATCH)
-			note.fds[note.fd_count++] = pin_below(root, own->places->items[i].path, 0);
-
-	int result = tether_send(own->sender, &note);
-
-	close_all(&note);
-	return result;
+			note.fds[note.fd_count++] = mounts[i];
+	return tether_send(own->sender, &note);
 }
 
 /*
@@ -73,7 +63,7 @@ static bool exists_in_scratch(const struct own *own, const struct place *place, 
 
 	bool exists = index < note.fd_count && exists_below(note.fds[index], path);
 
-	close_all(&note);
+	note_close(&note);
 	return exists;
 }
 
@@ -96,10 +86,9 @@ bool own_has(void *context, const char *path)
 {
 	const struct own *own = context;
 	const struct place *place = places_find(own->places, path);
-	const char *in_home = path_below(path, own->places->private_home);
 
-	if (in_home && place && (place->kind == PLACE_HOME || place->kind == PLACE_DEV))
-		return exists_below(own->fds[OWN_HOME], in_home);
+	if (place && place->kind == PLACE_HOME)
+		return exists_below(own->fds[OWN_HOME], path_below(path, place->path));
 	if (place && place->kind == PLACE_SCRATCH)
 		return exists_in_scratch(own, place, path_below(path, place->path));
 	return is_standard(path);

@@ -19,8 +19,8 @@ struct own {
 int own_open(struct own *own, const struct places *places, const char *home_dir);
 void own_clear(struct own *own);
 
-/* Hands the daemon the scratch folders below the sandbox's root. */
-int own_publish(const struct own *own, int root);
+/* Hands the daemon the scratch folders among `mounts`, which has a descriptor for each place. */
+int own_publish(const struct own *own, const int *mounts);
 
 /* The daemon's `sandbox_has`; the context is a struct own. Any thread may call it. */
 bool own_has(void *context, const char *path);

@@ -12,8 +12,9 @@
 /* Thread pools and allocators read the number of processors and nodes here. */
 #define TOPOLOGY "/sys/devices/system"
 
-/* The workspace, the home and a link to it, /proc, /dev, the topology and two scratch folders. */
-#define FIXED_PLACES 8
+/* The workspace, the home and a link and a spare, /proc, /dev, the topology, two scratch folders.
+ */
+#define FIXED_PLACES 9
 
 struct planner {
 	const struct site *site;
@@ -227,12 +228,17 @@ static void keep_outermost(struct places *places)
 	}
 }
 
-static void settle_home(struct places *places, const char *real)
+static void settle_home(struct planner *planner)
 {
+	struct places *places = &planner->places;
+	const char *real = planner->site->home;
 	const struct place *place = can_be_home(real) ? places_find(places, real) : NULL;
+	const struct place *dev = places_find(places, SANDBOX_SPARE_HOME);
 
 	places->home = place ? real : SANDBOX_SPARE_HOME;
 	places->private_home = place && place->kind == PLACE_HOME ? real : SANDBOX_SPARE_HOME;
+	if (places->private_home != real)
+		add(planner, PLACE_HOME, SANDBOX_SPARE_HOME)->parent = dev;
 }
 
 /* What is written there would land in the private home or /tmp, and seem to have worked. */
@@ -258,12 +264,12 @@ int places_plan(const struct site *site, struct policy *policy, const struct sys
 	if (!planner.places.items)
 		return -ENOMEM;
 	add_all(&planner, exposures, count);
+	keep_outermost(&planner.places);
+	settle_home(&planner);
 	if (planner.error < 0) {
 		places_clear(&planner.places);
 		return planner.error;
 	}
-	keep_outermost(&planner.places);
-	settle_home(&planner.places, site->home);
 	for (size_t i = 0; !quiet && i < count; i++)
 		warn_if_missing(&planner.places, &exposures[i]);
 	*ret = planner.places;

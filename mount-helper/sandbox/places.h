@@ -4,11 +4,8 @@
 #include "mount-helper/site.h"
 #include "policy/policy.h"
 
-/* hedgefs's own corner of the sandbox, in the one folder that is never the host's. */
-#define SANDBOX_CORNER "/dev/.hedgefs"
-
-/* Where the private home is until it is moved, and where it stays if the real one is exposed. */
-#define SANDBOX_SPARE_HOME SANDBOX_CORNER "/home"
+/* Where the private home is if the real one is exposed, or there is none. */
+#define SANDBOX_SPARE_HOME "/dev/.home" /* /dev is the one folder that is never the host's */
 
 /* Stands in for a /tmp that is exposed read-only. */
 #define SANDBOX_SPARE_TMP "/dev/shm"

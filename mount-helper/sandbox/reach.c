@@ -33,8 +33,9 @@ static bool is_in_reach(const struct reach *reach, const char *path)
 	/* Where the distribution's programs can be changed, there is no better place to look. */
 	if (path_below(path, "/usr/bin") || strcmp(path, "/bin") == 0)
 		return false;
-	return path_below(path, site->workspace) || path_below(path, site->state_root) ||
-	       is_exposed_writable(reach->policy, path) || rules_let_change(reach->policy, path);
+	return !reach->policy || path_below(path, site->workspace) ||
+	       path_below(path, site->state_root) || is_exposed_writable(reach->policy, path) ||
+	       rules_let_change(reach->policy, path);
 }
 
 /* The path that is left to resolve once `link` has been read. */

@@ -9,7 +9,7 @@
 
 struct reach {
 	const struct site *site;
-	struct policy *policy;
+	struct policy *policy; /* while it is NULL, only /usr/bin is trusted */
 };
 
 /* Whether `path` exists, and neither it nor a link on the way to it is a command's to change. */

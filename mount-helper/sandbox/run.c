@@ -1,11 +1,11 @@
 #include "mount-helper/sandbox/run.h"
 
-#include <signal.h>
 #include <stdint.h>
 #include <string.h>
 
 #include "fs/fd.h"
 #include "fs/git/guard.h"
+#include "mount-helper/sandbox/child.h"
 #include "mount-helper/sandbox/environment.h"
 #include "mount-helper/sandbox/filter.h"
 #include "mount-helper/sandbox/graft.h"
@@ -32,12 +32,12 @@ struct run {
 	bool network;
 	char *program, *home_dir, *view;
 
-	struct identity identity;
+	pid_t graft;
 	struct own own;
 	struct daemon_plan daemon_plan;
 	struct daemon *daemon;
 	struct bubblewrap bubblewrap;
-	int ready[READY_FD_COUNT];
+	int mount_namespace, dev;
 	int words, filter;
 	struct streams streams;
 };
@@ -56,21 +56,42 @@ static int load_rules(struct run *run)
 	return rules_open(run->site, run->options, &run->extras, &run->rules, run->problem);
 }
 
-static int plan(struct run *run)
+/* Namespaces take longest, so they are begun on a guess while the rules are read. */
+static int start_early(struct run *run)
 {
-	struct policy *policy = rules_policy(run->rules);
+	struct problem ignored;
 
-	run->reach = (struct reach){ run->site, policy };
-	run->network = run->options->net || policy_settings(policy)->network;
+	run->reach = (struct reach){ run->site, NULL };
+	run->network = run->options->net;
+	if (bubblewrap_find(&run->reach, &run->program, &ignored) == 0)
+		(void)bubblewrap_start(run->program, run->network, &run->bubblewrap, &ignored);
+	return 0;
+}
 
+/* Starts over if the rules turn the network on, or trust a bubblewrap that is earlier in PATH. */
+static int start_bubblewrap(struct run *run)
+{
+	auto_free char *guess = take_ptr(&run->program);
+
+	run->reach.policy = rules_policy(run->rules);
+
+	bool network = run->options->net || policy_settings(run->reach.policy)->network;
 	int result = bubblewrap_find(&run->reach, &run->program, run->problem);
 
-	if (result < 0)
+	if (result < 0 || (run->bubblewrap.pid > 0 && network == run->network &&
+			   strcmp(guess, run->program) == 0))
 		return result;
-	result = places_plan(run->site, policy, &run->system, run->options->quiet, &run->places);
-	if (result == 0)
-		identity_ask(&run->identity, &run->reach, &run->places);
-	return failed_to(run, result, "plan the sandbox");
+	bubblewrap_abort(&run->bubblewrap);
+	run->network = network;
+	return bubblewrap_start(run->program, network, &run->bubblewrap, run->problem);
+}
+
+static int plan(struct run *run)
+{
+	return failed_to(run,
+			 places_plan(run->site, run->reach.policy, &run->system,
+				     run->options->quiet, &run->places),
+			 "plan the sandbox");
 }
 
 static int make_folders(struct run *run)
@@ -110,14 +131,6 @@ static int start_daemon(struct run *run)
 	return daemon_start(&run->daemon_plan, &run->daemon, run->problem);
 }
 
-static int start_bubblewrap(struct run *run)
-{
-	const struct bubblewrap_plan plan = { run->program, &run->places, run->view, run->home_dir,
-					      run->network };
-
-	return bubblewrap_start(&plan, &run->bubblewrap, run->problem);
-}
-
 /* Done while bubblewrap is at work. */
 static int prepare_command(struct run *run)
 {
@@ -130,8 +143,7 @@ static int prepare_command(struct run *run)
 	words_add_all(&words, (const char *const *)run->options->operands);
 	environment_write(run->site, run->reach.policy, &run->places, &words);
 
-	int result = identity_install(&run->identity, &run->reach, &run->places,
-				      run->own.fds[OWN_HOME], &words);
+	int result = identity_install(&run->reach, &run->places, run->own.fds[OWN_HOME], &words);
 
 	if (result < 0 && !run->options->quiet)
 		say("git will not know your name in the sandbox: %s", strerror(-result));
@@ -155,17 +167,17 @@ static int await_sandbox(struct run *run)
 {
 	const struct supervision supervision = supervision_of(run);
 
-	return supervise_start(&supervision, run->ready, run->outcome, run->problem);
+	run->mount_namespace = supervise_start(&supervision, run->outcome, run->problem);
+	return run->mount_namespace;
 }
 
-static int finish_sandbox(struct run *run)
+static int make_root(struct run *run)
 {
-	const struct graft graft = { &run->places, run->ready[READY_ROOT],
-				     run->ready[READY_MOUNT_NAMESPACE],
-				     daemon_device(run->daemon) };
-	int result = failed_to(run, own_publish(&run->own, graft.root), "find the sandbox's /tmp");
+	const struct graft graft = { &run->places, &run->own, run->view, run->home_dir,
+				     run->mount_namespace };
 
-	return result < 0 ? result : graft_apply(&graft, run->problem);
+	run->dev = graft_apply(&graft, &run->graft, run->problem);
+	return run->dev;
 }
 
 static void remove_mount_point(struct run *run)
@@ -186,7 +198,7 @@ static int detach_view(struct run *run)
 static int start_command(struct run *run)
 {
 	struct streams *streams = &run->streams;
-	int result = streams_open(streams, run->ready[READY_ROOT], run->problem);
+	int result = streams_open(streams, run->dev, run->problem);
 
 	if (result < 0)
 		return result;
@@ -213,14 +225,6 @@ static int await_command(struct run *run)
 	return supervise(&supervision, run->outcome, run->problem);
 }
 
-/* After a failure. Before the command has started, bubblewrap may be stuck and not listening. */
-static void abort_sandbox(struct run *run)
-{
-	if (run->bubblewrap.pid > 0 && !run->streams.is_open)
-		(void)kill(run->bubblewrap.pid, SIGKILL);
-	bubblewrap_stop(&run->bubblewrap);
-}
-
 /* The last output may wait for a slow reader, and a signal must be able to end that wait. */
 static int finish_streams(struct run *run, struct problem *problem)
 {
@@ -235,8 +239,10 @@ static int wind_up(struct run *run, int result)
 {
 	struct problem later;
 
-	if (result < 0)
-		abort_sandbox(run);
+	if (result < 0 && !run->streams.is_open)
+		bubblewrap_abort(&run->bubblewrap);
+	else if (result < 0)
+		bubblewrap_stop(&run->bubblewrap);
 
 	int error = finish_streams(run, &later);
 
@@ -253,12 +259,12 @@ static int wind_up(struct run *run, int result)
 
 static void run_clear(struct run *run)
 {
-	const int fds[] = { run->ready[READY_ROOT], run->ready[READY_MOUNT_NAMESPACE], run->words,
-			    run->filter, run->signals };
+	const int fds[] = { run->dev, run->mount_namespace, run->words, run->filter, run->signals };
 
 	for (size_t i = 0; i < LENGTH(fds); i++)
 		fd_close_scope(&fds[i]);
-	identity_clear(&run->identity);
+	if (run->graft > 0)
+		(void)child_wait(run->graft);
 	own_clear(&run->own);
 	places_clear(&run->places);
 	rules_free(run->rules);
@@ -272,15 +278,16 @@ int run_confined(const struct site *site, const struct options *options, struct 
 		 struct problem *problem)
 {
 	static int (*const steps[])(struct run *) = {
-		load_rules,      plan,          make_folders,   start_daemon, start_bubblewrap,
-		prepare_command, await_sandbox, finish_sandbox, detach_view,  start_command,
-		await_command,
+		start_early,  load_rules,    start_bubblewrap, plan,
+		make_folders, start_daemon,  prepare_command,  await_sandbox,
+		make_root,    start_command, detach_view,      await_command,
 	};
 	struct run run = { .site = site,
 			   .options = options,
 			   .outcome = outcome,
 			   .problem = problem,
-			   .ready = { -1, -1 },
+			   .mount_namespace = -1,
+			   .dev = -1,
 			   .words = -1,
 			   .filter = -1 };
 	int result = 0;

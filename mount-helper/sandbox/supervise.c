@@ -77,22 +77,20 @@ static bool is_fatal(int number)
 	       sigaction(number, NULL, &action) == 0 && action.sa_handler != SIG_IGN;
 }
 
-static int read_ready(const struct supervision *on, int ready_fds[], struct problem *problem)
+static int read_ready(const struct supervision *on, struct problem *problem)
 {
 	struct note note;
 
 	if (tether_receive(on->bubblewrap->tether, 0, &note) < 0)
 		return daemon_attend(on->daemon) ? bubblewrap_blame(on->bubblewrap, problem)
 						 : daemon_ended(problem);
-	if (note.kind != NOTE_READY || note.fd_count != READY_FD_COUNT)
+	if (note.kind != NOTE_READY || note.fd_count != 1)
 		return problem_set(problem, -EPROTO, "cannot set up the sandbox: %s",
 				   strerror(note.value ? note.value : EMFILE));
-	memcpy(ready_fds, note.fds, sizeof(int) * READY_FD_COUNT);
-	return 0;
+	return note.fds[0];
 }
 
-int supervise_start(const struct supervision *on, int ready_fds[], struct outcome *outcome,
-		    struct problem *problem)
+int supervise_start(const struct supervision *on, struct outcome *outcome, struct problem *problem)
 {
 	struct pollfd fds[] = {
 		[POLL_TETHER] = { on->bubblewrap->tether, POLLIN, 0 },
@@ -113,7 +111,7 @@ int supervise_start(const struct supervision *on, int ready_fds[], struct outcom
 			return -EINTR;
 		}
 	}
-	return read_ready(on, ready_fds, problem);
+	return read_ready(on, problem);
 }
 
 /* What a terminal sends goes to a whole job; the rest is meant for the command alone. */

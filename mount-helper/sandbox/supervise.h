@@ -31,9 +31,11 @@ int supervise_take_signals(void);
 /* Lets signals end the launcher again. Those that came too late for the command are dropped. */
 void supervise_release_signals(int signals);
 
-/* Waits for NOTE_READY. A signal that would end the command ends the wait, with -EINTR. */
-int supervise_start(const struct supervision *on, int ready_fds[], struct outcome *outcome,
-		    struct problem *problem);
+/*
+ * Waits for process 1, and returns a descriptor of its mount namespace. A signal that would end the
+ * command ends the wait, with -EINTR.
+ */
+int supervise_start(const struct supervision *on, struct outcome *outcome, struct problem *problem);
 
 /* Returns once the command and all that it started are gone, or on a failure. */
 int supervise(const struct supervision *on, struct outcome *outcome, struct problem *problem);

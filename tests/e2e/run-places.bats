@@ -129,6 +129,32 @@ load sandbox
 	refused 'Read-only file system' fenced 'touch "$O/tool"'
 }
 
+@test "a mount beneath a system path is read-only too" {
+	mkdir "$O/sub"
+	rules '[sandbox]' "system = $O"
+	run -1 unshare --map-root-user --mount sh -ec 'mount -t tmpfs none "$O/sub"; echo seen >"$O/sub/f"
+		hedgefs run sh -c "cat $O/sub/f; touch $O/sub/f"'
+	holds "$output" seen
+	holds "$output" 'Read-only file system'
+}
+
+@test "a system path is read-only on a kernel without mount_setattr" {
+	echo tool >"$O/tool"
+	rules '[sandbox]' "system = $O"
+	export ASAN_OPTIONS=detect_leaks=0 # the leak check cannot work under a tracer
+	refused 'Read-only file system' unshare --map-root-user --mount \
+		strace -f -o "$T/trace" -e trace=mount_setattr -e inject=mount_setattr:error=ENOSYS \
+		hedgefs run sh -ec 'cat "$O/tool"; touch "$O/tool"'
+	grep -q INJECTED "$T/trace"
+}
+
+@test "more exposures than the descriptor limit, which the command inherits" {
+	mkdir "$O"/{1..300}
+	rules '[external]' "read = $O/"{1..300}
+	ulimit -Sn 256
+	same "$(fenced 'ls "$O" | wc -l; ulimit -Sn')" $'300\n256'
+}
+
 @test "a system path that holds a read restriction is served through the fence" {
 	touch "$O/tool" "$O/key"
 	rules '[sandbox]' "system = $O" '[read]' "deny = $O/key"

@@ -55,6 +55,14 @@ load sandbox
 	[[ ! -e ran ]]
 }
 
+@test "a start that fails leaves no process" {
+	rules '[write]' 'nonsense = x'
+	for _ in {1..20}; do
+		# The tracer waits for every descendant.
+		run -125 env ASAN_OPTIONS=detect_leaks=0 timeout 15 strace -f --seccomp-bpf -o /dev/null -e trace=none hedgefs run true
+	done
+}
+
 @test "without bubblewrap there is one line with the remedy" {
 	run -125 env PATH="$T/bin" hedgefs run /bin/true
 	same "${#lines[@]}" 1
@@ -111,7 +119,7 @@ while True: signal.pause()"
 @test "nothing is left after kill -9 of the launcher" {
 	start hedgefs run sh -c 'setsid sleep 100 & touch ready; exec sleep 100'
 	wait_until test -e ready
-	no_view_mounted
+	wait_until no_view_mounted
 	processes=$(descendants "$PID")
 	(($(wc -l <<<"$processes") >= 5))
 	kill -KILL "$PID"
@@ -124,6 +132,7 @@ while True: signal.pause()"
 	chmod +x "$T/bin/bwrap"
 	start hedgefs run true
 	wait_until test -e "$T/ready"
+	wait_until pgrep -P "$PID" -x hedgefs-janitor
 	run ! no_view_mounted
 	processes=$(descendants "$PID")
 	kill -KILL "$PID"

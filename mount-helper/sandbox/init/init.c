@@ -26,15 +26,10 @@ struct job {
 
 static int announce(void)
 {
-	auto_fd int root = open("/", O_PATH | O_CLOEXEC);
 	auto_fd int mounts = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
-	const struct note ready = {
-		.kind = NOTE_READY,
-		.fd_count = READY_FD_COUNT,
-		.fds = { [READY_ROOT] = root, [READY_MOUNT_NAMESPACE] = mounts },
-	};
+	const struct note ready = { .kind = NOTE_READY, .fd_count = 1, .fds = { mounts } };
 
-	if (root < 0 || mounts < 0 || fcntl(TETHER_FD, F_SETFD, FD_CLOEXEC) < 0)
+	if (mounts < 0 || fcntl(TETHER_FD, F_SETFD, FD_CLOEXEC) < 0)
 		return -errno;
 	/* Or the command could trace this process, which runs without its filter. */
 	if (prctl(PR_SET_DUMPABLE, 0) < 0 || setsid() < 0)

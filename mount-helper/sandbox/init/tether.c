@@ -4,6 +4,7 @@
 #include <stdalign.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 struct control {
 	alignas(struct cmsghdr) char bytes[CMSG_SPACE(sizeof(int) * START_FD_COUNT)];
@@ -60,4 +61,10 @@ int tether_receive(int tether, int flags, struct note *ret)
 		memcpy(ret->fds, control.bytes + CMSG_LEN(0), sizeof(int) * ret->fd_count);
 	}
 	return 0;
+}
+
+void note_close(const struct note *note)
+{
+	for (size_t i = 0; i < note->fd_count; i++)
+		close(note->fds[i]);
 }

@@ -8,7 +8,7 @@
 
 enum note_kind {
 	/* From the sandbox. */
-	NOTE_READY,        /* enum ready_fd */
+	NOTE_READY,        /* a descriptor of the mount namespace */
 	NOTE_NO_DIRECTORY, /* errno of entering the starting directory */
 	NOTE_NOT_CONFINED, /* errno of a step before the command */
 	NOTE_NOT_EXECUTED, /* errno of exec */
@@ -19,12 +19,6 @@ enum note_kind {
 	NOTE_SIGNAL_COMMAND,    /* the signal */
 	NOTE_SIGNAL_FOREGROUND, /* the signal */
 	NOTE_CONTINUE,
-};
-
-enum ready_fd {
-	READY_ROOT,
-	READY_MOUNT_NAMESPACE,
-	READY_FD_COUNT,
 };
 
 enum start_fd {
@@ -52,3 +46,6 @@ int tether_tell(int tether, enum note_kind kind, int value);
 /* `flags` are those of recvmsg(). The descriptors are the caller's. -EPIPE once the peer is gone.
  */
 int tether_receive(int tether, int flags, struct note *ret);
+
+/* Closes its descriptors. */
+void note_close(const struct note *note);

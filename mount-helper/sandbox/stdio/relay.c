@@ -202,6 +202,7 @@ static enum source source_of(int fd)
 
 static void relay_free(struct relay *relay)
 {
+	fd_close_scope(&relay->outer);
 	fd_close_scope(&relay->inner);
 	fd_close_scope(&relay->far_end);
 	fd_close_scope(&relay->stop);
@@ -212,7 +213,7 @@ static int prepare(struct relay *relay, bool is_input)
 {
 	int ends[2];
 
-	if (relay->stop < 0 || pipe2(ends, O_CLOEXEC) < 0)
+	if (relay->outer < 0 || relay->stop < 0 || pipe2(ends, O_CLOEXEC) < 0)
 		return -errno;
 
 	auto_fd int theirs = ends[!is_input];
@@ -235,7 +236,8 @@ static int start(int outer, bool is_input, struct relay **ret)
 
 	if (!relay)
 		return -ENOMEM;
-	relay->outer = outer;
+	/* A copy, since the launcher points its own elsewhere while it runs fusermount3. */
+	relay->outer = fcntl(outer, F_DUPFD_CLOEXEC, 0);
 	relay->inner = relay->far_end = -1;
 	relay->source = source_of(outer);
 	relay->stop = eventfd(0, EFD_CLOEXEC);

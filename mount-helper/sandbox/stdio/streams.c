@@ -15,14 +15,14 @@
 static const char *const stream_names[] = { "input", "output", "error" };
 
 /* The sandbox's own node for /dev/null and its like, which programs tell from a pipe. */
-static int open_twin(int root, const struct stat *outer)
+static int open_twin(int dev, const struct stat *outer)
 {
-	static const char *const devices[] = { "dev/null", "dev/zero", "dev/full", "dev/urandom" };
+	static const char *const devices[] = { "null", "zero", "full", "urandom" };
 	struct stat st;
 
 	for (size_t i = 0; S_ISCHR(outer->st_mode) && i < LENGTH(devices); i++)
-		if (fstatat(root, devices[i], &st, 0) == 0 && st.st_rdev == outer->st_rdev)
-			return fd_result(openat(root, devices[i], O_RDWR | O_CLOEXEC));
+		if (fstatat(dev, devices[i], &st, 0) == 0 && st.st_rdev == outer->st_rdev)
+			return fd_result(openat(dev, devices[i], O_RDWR | O_CLOEXEC));
 	return -ENODEV;
 }
 
@@ -54,7 +54,7 @@ static bool joins_output(const struct stat *error)
 	       output.st_ino == error->st_ino;
 }
 
-static int open_stream(struct streams *streams, int root, int fd)
+static int open_stream(struct streams *streams, int dev, int fd)
 {
 	struct stat st;
 
@@ -65,7 +65,7 @@ static int open_stream(struct streams *streams, int root, int fd)
 	if (fd == STDERR_FILENO && joins_output(&st))
 		return fd_result(fcntl(streams->inner[STDOUT_FILENO], F_DUPFD_CLOEXEC, 0));
 
-	int inner = open_twin(root, &st);
+	int inner = open_twin(dev, &st);
 
 	if (inner < 0 && fd == STDIN_FILENO)
 		inner = copy_input(streams, &st);
@@ -75,17 +75,17 @@ static int open_stream(struct streams *streams, int root, int fd)
 				  : relay_output(fd, &streams->relays[fd]);
 }
 
-int streams_open(struct streams *streams, int root, struct problem *problem)
+int streams_open(struct streams *streams, int dev, struct problem *problem)
 {
 	*streams = (struct streams){ .is_open = true, .inner = { -1, -1, -1 }, .copy = -1 };
 
-	int result = terminal_open(root, &streams->terminal);
+	int result = terminal_open(dev, &streams->terminal);
 
 	if (result < 0)
 		return problem_set(problem, result, "cannot make a terminal for the sandbox: %s",
 				   strerror(-result));
 	for (int fd = 0; fd <= STDERR_FILENO; fd++) {
-		result = streams->inner[fd] = open_stream(streams, root, fd);
+		result = streams->inner[fd] = open_stream(streams, dev, fd);
 		if (result < 0)
 			return problem_set(problem, result, "cannot pass on standard %s: %s",
 					   stream_names[fd], strerror(-result));

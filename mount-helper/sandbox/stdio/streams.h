@@ -19,8 +19,8 @@ struct streams {
 	off_t copy_start;
 };
 
-/* `root` is the sandbox's. Starts threads. Finish the streams even after a failure. */
-int streams_open(struct streams *streams, int root, struct problem *problem);
+/* `dev` is the sandbox's /dev. Starts threads. Finish the streams even after a failure. */
+int streams_open(struct streams *streams, int dev, struct problem *problem);
 
 /* Closes the inner descriptors, once the sandbox has them. */
 void streams_hand_over(struct streams *streams);

@@ -101,11 +101,11 @@ static void find_ends(struct terminal *terminal)
 }
 
 /* In the background the modes are those of someone else's line editor, so the defaults stay. */
-static int open_pair(struct terminal *terminal, int root)
+static int open_pair(struct terminal *terminal, int dev)
 {
 	struct termios modes;
 
-	terminal->master = openat(root, "dev/pts/ptmx", O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
+	terminal->master = openat(dev, "pts/ptmx", O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
 	if (terminal->master < 0 || unlockpt(terminal->master) < 0)
 		return -errno;
 	terminal->inner = ioctl(terminal->master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC);
@@ -117,7 +117,7 @@ static int open_pair(struct terminal *terminal, int root)
 	return fd_result(tcgetattr(terminal->master, &terminal->first_modes));
 }
 
-int terminal_open(int root, struct terminal **ret)
+int terminal_open(int dev, struct terminal **ret)
 {
 	unsigned device;
 
@@ -136,7 +136,7 @@ int terminal_open(int root, struct terminal **ret)
 	terminal->look_ms = FIRST_LOOK_MS;
 	find_ends(terminal);
 
-	int result = open_pair(terminal, root);
+	int result = open_pair(terminal, dev);
 
 	if (result < 0)
 		terminal_close(terminal);

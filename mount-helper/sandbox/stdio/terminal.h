@@ -13,9 +13,10 @@ struct terminal;
 
 #define TERMINAL_POLL_COUNT 2
 
-/* `root` is the sandbox's. *ret is NULL if none of 0, 1 and 2 is a terminal. Block TTIN and TTOU.
+/* `dev` is the sandbox's /dev. *ret is NULL if none of 0, 1 and 2 is a terminal. Block TTIN and
+ * TTOU.
  */
-int terminal_open(int root, struct terminal **ret);
+int terminal_open(int dev, struct terminal **ret);
 
 /* Shows the last output, restores the user's terminal and frees. Takes NULL. */
 void terminal_close(struct terminal *terminal);

@@ -1,0 +1,22 @@
+/* Mounts as descriptors. Each that is returned is attached nowhere yet. */
+#pragma once
+
+/* Opens `path` below `root` with O_PATH, through no link. `resolve` adds RESOLVE_ flags. */
+int pin_below(int root, const char *path, unsigned resolve);
+
+/* `mode` is in octal digits. */
+int mounts_new_tmpfs(const char *mode);
+
+/* A bind of `path` below `root`, with the mounts beneath it and their flags as they are. */
+int mounts_bind(int root, const char *path);
+
+/* Like mounts_bind(), for what mounts_seal() is to make read-only. */
+int mounts_bind_for_sealing(int root, const char *path);
+
+int mounts_attach(int mount_fd, int point);
+
+/* Makes a mount read-only, once it is attached at `path`. */
+int mounts_seal(int mount_fd, const char *path);
+
+/* The same without the mounts beneath it, and leaving devices usable. */
+int mounts_seal_top(const char *path);

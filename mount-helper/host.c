@@ -1,6 +1,8 @@
 #include "mount-helper/host.h"
 
 #include <errno.h>
+#include <string.h>
+#include <unistd.h>
 
 #include "mount-helper/place.h"
 #include "policy/base/path.h"
@@ -18,6 +20,7 @@ struct search {
 	unsigned levels;
 	int (*found)(void *state, const char *link);
 	void *state;
+	bool *locked; /* set if a directory of the user's own could not be listed */
 };
 
 static int resolve(void *context, const char *path, char **ret)
@@ -27,11 +30,26 @@ static int resolve(void *context, const char *path, char **ret)
 	return place_trace(host->backing, path, NULL, ret);
 }
 
+/* Whether the directory that keeps us from `path` is the user's, who can unlock it. */
+static bool is_own_lock(const struct backing *backing, const char *path)
+{
+	auto_free char *dir = strdup(path);
+	struct stat st = { 0 };
+
+	while (dir && dir[1] && backing_stat(backing, dir, &st) == -EACCES) {
+		auto_free char *child = dir;
+
+		dir = path_parent(child);
+	}
+	return !dir || st.st_uid == geteuid();
+}
+
 static int read_link(void *context, const char *path, char **ret)
 {
 	const struct host *host = context;
+	int result = backing_readlink(host->backing, path, ret);
 
-	return backing_readlink(host->backing, path, ret);
+	return result == -EACCES && !is_own_lock(host->backing, path) ? -ENOENT : result;
 }
 
 static bool exists(void *context, const char *path)
@@ -54,6 +72,8 @@ static int search_directory(struct search *search)
 	bool nothing_there = result == -ENOENT || result == -ENOTDIR || result == -ENXIO ||
 			     result == -ELOOP || result == -EACCES || result == -EXDEV;
 
+	if (result == -EACCES && is_own_lock(search->backing, search->dir))
+		*search->locked = true;
 	return nothing_there ? 0 : result;
 }
 
@@ -78,10 +98,14 @@ static int each_link(void *context, const char *path, int (*found)(void *state, 
 {
 	const struct host *host = context;
 	bool inside = path_below(path, host->site->workspace);
-	struct search search = { host->backing, path, inside ? LEVELS_IN_WORKSPACE : LEVELS_OUTSIDE,
-				 found, state };
+	bool locked = false;
+	struct search search = {
+		host->backing, path,  inside ? LEVELS_IN_WORKSPACE : LEVELS_OUTSIDE,
+		found,         state, &locked
+	};
+	int result = search_directory(&search);
 
-	return search_directory(&search);
+	return result == 0 && locked ? -EACCES : result;
 }
 
 int host_open(struct host *host, const struct site *site, dev_t own_device, struct problem *problem)

@@ -29,6 +29,11 @@ static int told_status(const struct builder *builder, struct problem *problem)
 {
 	if (builder->pool->failed)
 		return problem_set(problem, -ENOMEM, "out of memory");
+	if (builder->host_error == -EACCES)
+		return problem_set(problem, -EACCES,
+				   "cannot look for links in %s, which a rule leads through; "
+				   "unlock it with chmod -R u+rX",
+				   builder->host_error_path);
 	if (builder->host_error < 0)
 		return problem_set(problem, builder->host_error, "cannot look for links in %s: %s",
 				   builder->host_error_path, strerror(-builder->host_error));

@@ -9,7 +9,10 @@
 
 struct builder;
 
-/* The facts about the host that patterns depend on. */
+/*
+ * The facts about the host that patterns depend on. `each_link` and `read_link` give -EACCES only
+ * if a directory of the user's own keeps them out.
+ */
 struct builder_host {
 	const char *workspace; /* real */
 	const char *home;      /* real; NULL if there is none */

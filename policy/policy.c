@@ -63,6 +63,9 @@ size_t policy_exposures(const struct policy *policy, const struct exposure **ret
 
 bool policy_skips_undo(const struct policy *policy, const char *path)
 {
+	if (!policy->trie.skips_undo)
+		return false;
+
 	auto_draft struct draft at;
 
 	return state_at(&policy->trie, path, &at) && (at.state.marks.skip_undo[REACH_ANCHORED] ||

@@ -17,6 +17,19 @@ static void note_failure(struct builder *builder, int result, const char *path)
 	}
 }
 
+/* A program that may change the directory's mode may have locked it, and can unlock it again. */
+static void note_locked(struct builder *builder, const char *dir)
+{
+	auto_draft struct draft at;
+
+	builder->pool->failed |= !state_at(builder->trie, dir, &at);
+	if (builder->pool->failed ||
+	    judge(builder->trie, &at.state, false).decisions[OP_MODIFY].verdict > VERDICT_ASK)
+		return;
+	builder->host_error = -EACCES;
+	builder->host_error_path = pool_copy(builder->pool, dir);
+}
+
 /* Allocated; NULL if it cannot be resolved, which leaves the caller with what it has. */
 static char *resolve(struct builder *builder, const char *path)
 {
@@ -51,27 +64,50 @@ const char *links_clean(struct builder *builder, const char *path)
 	return pool_take(builder->pool, clean);
 }
 
-/* Where the text of `link` leads, without following a link that it ends in. */
-static char *follow_text(struct builder *builder, const char *link, char *text)
+/* Skips the "./" and "../" that a text starts with, and takes the real `dir` up accordingly. */
+static const char *climb(char *dir, const char *text)
 {
-	size_t length = strlen(text);
+	for (;; text += strcspn(text, "/")) {
+		text += strspn(text, "/");
+		if (path_below(text, "..")) {
+			char *slash = strrchr(dir, '/');
 
-	while (length > 1 && text[length - 1] == '/')
-		text[--length] = '\0';
+			slash[slash == dir] = '\0';
+		} else if (!path_below(text, ".")) {
+			return text;
+		}
+	}
+}
 
+/* A ".." after a name means what the links before it make of it. The last name is not followed. */
+static const char *resolve_parent(struct builder *builder, char *target)
+{
+	size_t length = strlen(target);
+
+	while (length > 1 && target[length - 1] == '/')
+		target[--length] = '\0';
+
+	const char *name = path_name(target);
+
+	if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
+		return links_clean(builder, target);
+
+	const char *parent = links_clean(builder, pool_take(builder->pool, path_parent(target)));
+
+	return parent ? pool_take(builder->pool, path_join(parent, name)) : NULL;
+}
+
+/* Where the text of `link` leads. The links in it are left for later hops, so that each is seen. */
+static const char *follow_text(struct builder *builder, const char *link, const char *text)
+{
 	auto_free char *dir = path_parent(text[0] == '/' ? "/" : link);
-	auto_free char *target = dir ? path_join(dir, text + (text[0] == '/')) : NULL;
-	const char *name = target ? path_name(target) : "";
+	auto_free char *target = dir ? path_join(dir, climb(dir, text)) : NULL;
 
-	if (!*name || strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
-		return resolve(builder, target);
-
-	auto_free char *parent = path_parent(target);
-	auto_free char *real_parent = resolve(builder, parent);
-	char *result = real_parent ? path_join(real_parent, name) : NULL;
-
-	builder->pool->failed |= real_parent && !result;
-	return result;
+	builder->pool->failed |= !target;
+	if (!target)
+		return NULL;
+	return pattern_climbs(target) ? resolve_parent(builder, target)
+				      : links_clean(builder, target);
 }
 
 /* How much of the start of `path` is known to hold no link. */
@@ -104,10 +140,12 @@ static bool extend(struct builder *builder, struct trail *trail)
 		if (result == -EINVAL)
 			continue;
 
-		auto_free char *target = result < 0 ? NULL : follow_text(builder, prefix, text);
+		const char *target = result < 0 ? NULL : follow_text(builder, prefix, text);
 		const char *rest = path + length + (path[length] == '/');
 
 		note_failure(builder, result, path);
+		if (result == -EACCES)
+			note_locked(builder, pool_take(builder->pool, path_parent(prefix)));
 		trail->exists = target != NULL;
 		if (!target)
 			return false;
@@ -176,15 +214,26 @@ static bool spares(const struct builder *builder, const struct clause *clause,
 	       !(places->home && path_below(places->home, places->workspace));
 }
 
+/* A rule that leaves a file free to be read and moved loses nothing with a link. */
+static bool holds_its_links(const struct clause *clause)
+{
+	return clause->role != ROLE_RULE || (clause->ops & (1U << OP_READ | 1U << OP_UNLINK));
+}
+
 static const char *cover(struct builder *builder, clause_id clause, struct pattern pattern)
 {
 	struct trail trail;
 
 	links_trace(builder, pattern.base, &trail);
 	for (size_t i = 0; i < trail.count; i++) {
+		const struct clause *restriction = &builder->trie->clauses.items[clause];
+		bool leading = *pattern.rest || strcmp(trail.hops[i].link, pattern.base) != 0;
+
 		pattern.base = trail.hops[i].path;
-		if (spares(builder, &builder->trie->clauses.items[clause], pattern))
+		if (spares(builder, restriction, pattern))
 			return NULL;
+		if (leading && holds_its_links(restriction))
+			trie_hold_link(builder->trie, clause, trail.hops[i].link);
 		trie_alias(builder->trie, clause, pattern, true);
 	}
 	return trail.exists ? trail.end : NULL;
@@ -220,6 +269,8 @@ void links_cover_beneath(struct builder *builder, clause_id protection, const ch
 	int result = builder->host.each_link(builder->host.context, place, cover_found, &search);
 
 	note_failure(builder, result, place);
+	if (result == -EACCES)
+		note_locked(builder, place);
 }
 
 void links_widen(struct builder *builder, clause_id clause)

@@ -149,6 +149,8 @@ static struct outlook survey(const struct hearing *hearing, bool with_floating)
 			sum.pinned_by = outlook->pinned_by;
 		if (sum.liftably_pinned_by < outlook->liftably_pinned_by)
 			sum.liftably_pinned_by = outlook->liftably_pinned_by;
+		if (sum.held_by < outlook->held_by)
+			sum.held_by = outlook->held_by;
 		if (lead_fit(hearing->state->leads[i]) == FIT_LOOSE)
 			continue;
 		sum.exposes |= outlook->exposes;
@@ -159,6 +161,22 @@ static struct outlook survey(const struct hearing *hearing, bool with_floating)
 				sum.opens[view] = outlook->opens[view];
 	}
 	return sum;
+}
+
+/* Without the link, the next load would not know that the restriction means its target. */
+static void hold_link(const struct hearing *hearing, clause_id id,
+		      struct decision decisions[OP_COUNT])
+{
+	const struct clause *clause = &hearing->trie->clauses.items[id];
+	struct decision held = { .verdict = VERDICT_DENY, .rule = &clause->against_links };
+
+	if (!id || (clause_is_liftable(clause) && judge_lifted(hearing->marks)))
+		return;
+	if (clause->verdict == VERDICT_ASK)
+		held = decision_of(hearing, id);
+	for (enum op op = OP_MODIFY; op <= OP_UNLINK_OWN; op++)
+		if (op != OP_CREATE)
+			decisions[op] = stricter(decisions[op], held);
 }
 
 static bool crossable(const struct hearing *hearing, const struct outlook *anchored,
@@ -208,6 +226,7 @@ struct judgement judge(const struct trie *trie, const struct state *state, bool 
 
 	if (judgement.zone >= ZONE_EXPOSED) {
 		decide_inside(&hearing, judgement.decisions);
+		hold_link(&hearing, anchored.held_by, judgement.decisions);
 		judgement.crossable = crossable(&hearing, &anchored, &all);
 	} else {
 		decide_outside(&hearing, &judgement);

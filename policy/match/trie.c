@@ -197,6 +197,28 @@ void trie_alias(struct trie *trie, clause_id clause, struct pattern pattern, boo
 	announce(trie, end, clause, indirect);
 }
 
+static int grip(const struct clause *clause)
+{
+	return 2 * (clause->verdict > VERDICT_ASK) + !clause_is_liftable(clause);
+}
+
+void trie_hold_link(struct trie *trie, clause_id clause, const char *link)
+{
+	branch_id id =
+		trie->pool->failed ? BRANCH_NONE : reach(trie, trie, (struct pattern){ link, "" });
+
+	if (!id)
+		return;
+
+	const struct clause *clauses = trie->clauses.items;
+	struct branch *branch = &trie->branches.items[id];
+
+	if (!branch->outlook.held_by ||
+	    grip(&clauses[clause]) > grip(&clauses[branch->outlook.held_by]))
+		branch->outlook.held_by = clause;
+	pin(branch, &clauses[clause], clause);
+}
+
 static const char *remedy_for_link(const struct clause *clause)
 {
 	if (clause->role == ROLE_NO_LINK)
@@ -216,6 +238,7 @@ clause_id trie_add(struct trie *trie, const struct clause *clause)
 		return 0;
 	trie->clauses.items[id].against_links =
 		(struct rule){ clause->rule.origin, clause->rule.text, remedy_for_link(clause) };
+	trie->skips_undo |= clause->role == ROLE_SKIP_UNDO;
 	if (clause->role != ROLE_VOID)
 		trie_alias(trie, id, clause->pattern, false);
 	return id;

@@ -25,6 +25,7 @@ struct outlook {
 	clause_id opens[VIEW_COUNT]; /* the last rule that lets something be read */
 	clause_id pinned_by;         /* a clause that a symlink here would redirect */
 	clause_id liftably_pinned_by;
+	clause_id held_by; /* a restriction that leads through the link that stands here */
 	bool exposes;
 	bool exposed_at_start;
 	bool lifts;
@@ -62,7 +63,8 @@ struct trie {
 	branch_id *buckets;
 	size_t bucket_count;
 	branch_id workspace;
-	bool reloaded; /* VIEW_STARTED counts */
+	bool skips_undo; /* some clause does */
+	bool reloaded;   /* VIEW_STARTED counts */
 };
 
 /* Here and below, the pool remembers when memory runs out. `trie` starts zeroed. */
@@ -74,6 +76,9 @@ clause_id trie_add(struct trie *trie, const struct clause *clause);
 
 /* Makes a clause match another pattern too. */
 void trie_alias(struct trie *trie, clause_id clause, struct pattern pattern, bool indirect);
+
+/* Keeps a link in place for the sake of a restriction whose path leads through it. */
+void trie_hold_link(struct trie *trie, clause_id clause, const char *link);
 
 /* The first of a chain that holds each child of `parent` with this folded name, among others. */
 branch_id trie_bucket(const struct trie *trie, branch_id parent, const char *folded);

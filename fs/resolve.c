@@ -70,7 +70,7 @@ static int look(struct walk *walk, enum resolve_view view)
 
 	if (fd < 0 && fd != -ENOENT && fd != -ENOTDIR && fd != -EXDEV && fd != -ENAMETOOLONG)
 		return fd;
-	if (fd < 0 || !S_ISLNK(st.st_mode)) {
+	if (fd < 0 || !S_ISLNK(st.st_mode) || view == RESOLVE_CROSSED) {
 		walk->missing = fd < 0 || !S_ISDIR(st.st_mode);
 		return 0;
 	}
@@ -104,7 +104,7 @@ static int climb(struct walk *walk)
 
 		if (view < 0)
 			return view;
-		walk->missing |= view != RESOLVE_SHOWN;
+		walk->missing |= view != RESOLVE_SHOWN && view != RESOLVE_CROSSED;
 	}
 	walk->dead_end = walk->missing;
 	return walk->dead_end ? 0 : move_to(walk, path_parent(walk->path));

@@ -7,6 +7,7 @@ enum resolve_view {
 	RESOLVE_SHOWN,
 	RESOLVE_UNSHOWN, /* followed, but a shown link may not climb out of it again */
 	RESOLVE_HIDDEN,  /* taken as missing */
+	RESOLVE_CROSSED, /* shown if it is a directory, and else taken as missing */
 };
 
 /* Lets a caller see and bend a resolution. Any member may be NULL. */

@@ -122,9 +122,10 @@ static int visit(void *context, const char *path)
 		trail->left_view = true;
 		return RESOLVE_UNSHOWN;
 	}
-	if (cursor_decide(cursor, OP_READ).verdict == VERDICT_ALLOW || cursor_crossable(cursor))
+	if (cursor_decide(cursor, OP_READ).verdict == VERDICT_ALLOW ||
+	    cursor_zone(cursor) == ZONE_BRIDGE)
 		return RESOLVE_SHOWN;
-	return RESOLVE_HIDDEN;
+	return cursor_crossable(cursor) ? RESOLVE_CROSSED : RESOLVE_HIDDEN;
 }
 
 /* `ln -s $PWD/a b` under `mount` names the mount point, and means the workspace. */

@@ -31,7 +31,10 @@ int backing_link(const struct permit *permit);
 int backing_link_in(const struct permit *permit, int dir_fd, const char *name);
 int backing_link_out(const struct backing *backing, const char *path, int dir_fd, const char *name);
 
-/* Replaces a regular file by a copy with the same metadata. Its other names keep the old inode. */
+/*
+ * Replaces a regular file by a copy with the same metadata. Its other names keep the old inode.
+ * Gives -ESTALE if the file was changed, replaced or removed meanwhile.
+ */
 int backing_detach(const struct permit *permit);
 
 /* The same, but the new inode holds `data`. */

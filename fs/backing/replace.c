@@ -159,6 +159,21 @@ static int draft_commit(struct draft *draft, const char *name)
 	return result;
 }
 
+/* A copy takes long, and must not undo what has become of the name meanwhile. */
+static int check_unchanged(int dir_fd, const char *name, const struct stat *was)
+{
+	struct stat st;
+
+	if (fstatat(dir_fd, name, &st, AT_SYMLINK_NOFOLLOW) < 0)
+		return errno == ENOENT ? -ESTALE : -errno;
+
+	bool same = st.st_ino == was->st_ino && st.st_size == was->st_size &&
+		    st.st_mtim.tv_sec == was->st_mtim.tv_sec &&
+		    st.st_mtim.tv_nsec == was->st_mtim.tv_nsec;
+
+	return same ? 0 : -ESTALE;
+}
+
 /* With no `data`, the file's own content is copied. */
 static int replace(const struct permit *permit, const void *data, size_t size)
 {
@@ -175,6 +190,8 @@ static int replace(const struct permit *permit, const void *data, size_t size)
 		result = data ? write_all(draft.fd, data, size) : backing_copy(old_fd, draft.fd);
 	if (result == 0)
 		result = copy_metadata(old_fd, &st, draft.fd);
+	if (result == 0)
+		result = check_unchanged(draft.dir_fd, path_name(permit->path), &st);
 	return result < 0 ? result : draft_commit(&draft, path_name(permit->path));
 }
 

@@ -112,6 +112,9 @@ static int detach(struct fence *fence, const struct permit *permit, const struct
 	/* Another request has done it while this one waited, or the host has replaced the file. */
 	if (result == 0 && !inode_same(old, inode_of(&scene->st)))
 		return scene->st.st_nlink > 1 ? -ESTALE : turn_node(fence, scene->at.node, scene);
+	/* The other names were being removed while they were counted. */
+	if (result == 0 && scene->st.st_nlink == 1)
+		return 0;
 	if (result < 0 || (result = copy(permit, change, scene->pin)) < 0 ||
 	    (result = repin(permit, scene)) < 0)
 		return result;

@@ -68,7 +68,10 @@ static bool may_change_along(struct trial *trial, const struct change *change,
 	return trial_is_won(&aside);
 }
 
-/* A file that is open stays on its inode, so every name must agree. Any other can be detached. */
+/*
+ * A file that is open stays on its inode, so every name must agree. Any other can be detached, and
+ * so must an open one if a name that was linked to it here can no longer be found.
+ */
 static void hear_other_names(struct trial *trial, const struct act *act,
 			     const struct change *change, struct scene *scene)
 {
@@ -84,15 +87,15 @@ static void hear_other_names(struct trial *trial, const struct act *act,
 
 		if (strcmp(place.path, scene->at.path) == 0)
 			continue;
-		if (act->handle) {
+		if (act->handle)
 			hear_other_name(trial, change, &place);
-		} else if (related && may_change_along(trial, change, &place)) {
+		if (related && (act->handle || may_change_along(trial, change, &place))) {
 			family->places[kept++] = place;
 			place = (struct place){ 0 };
 		}
 	}
 	family->count = kept;
-	scene->shared = !act->handle && kept + 1 < scene->st.st_nlink;
+	scene->shared = (related || !act->handle) && kept + 1 < scene->st.st_nlink;
 	if (scene->shared && !S_ISREG(scene->st.st_mode))
 		trial_refuse(trial, OP_MODIFY, scene->at.path, &special_file_rule, -EPERM);
 }

@@ -132,9 +132,12 @@ static int apply_link(const struct permit *permit, struct scene *scene, void *co
 	bool outward = false;
 	int result = backing_link(permit);
 
-	if (result < 0 || enter_made(making, &scene->to_dir, &scene->to, &outward) < 0)
+	if (result < 0)
 		return result;
+	/* Even if the new name gets no node: an open file must know that it has one. */
 	tree_mark(fence->tree, making->call->node, MARK_LINKED | MARK_KEPT);
+	if (enter_made(making, &scene->to_dir, &scene->to, &outward) < 0)
+		return 0;
 	tree_mark(fence->tree, making->entry.node, MARK_LINKED | MARK_KEPT);
 	notifier_drop_attributes(fence->notifier, making->call->node);
 	return 0;

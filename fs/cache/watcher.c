@@ -154,6 +154,9 @@ static void take_batch(struct watcher *watcher, const char *batch, size_t size)
 		const struct inotify_event *event = (const void *)(batch + at);
 
 		at += sizeof(*event) + event->len;
+		/* A request may have found the move first, and taken the name from its node. */
+		if (event->mask & (IN_MOVED_FROM | IN_Q_OVERFLOW))
+			fence_doubt_open_files(watcher->fence);
 		if (event->mask & IN_Q_OVERFLOW)
 			watcher_sweep(watcher);
 		else if (!repeats(event, last))

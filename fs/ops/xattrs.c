@@ -23,9 +23,34 @@ static bool is_privileged(const char *name)
 	return has_prefix(name, "security.") || has_prefix(name, "trusted.");
 }
 
+static ssize_t without_privileged(char *names, ssize_t size)
+{
+	ssize_t kept = 0;
+
+	for (ssize_t at = 0, length; at < size; at += length) {
+		length = (ssize_t)strlen(names + at) + 1;
+		if (!is_privileged(names + at)) {
+			memmove(names + kept, names + at, (size_t)length);
+			kept += length;
+		}
+	}
+	return size < 0 ? size : kept;
+}
+
+static bool lists_nothing(struct fence *fence, const struct place *place)
+{
+	struct stat st;
+	auto_fd int fd = view_pin(fence, place, &st);
+	auto_free char *names = fd < 0 ? NULL : malloc(XATTR_LIST_MAX);
+
+	return names &&
+	       without_privileged(names, backing_listxattr(fd, names, XATTR_LIST_MAX)) == 0;
+}
+
 /*
- * Gives -ENODATA where there are none to show. `ls -l` asks every file for its ACL, so where a rule
- * asks or denies, the ACL is left out: no question is put and no line logged for it.
+ * Gives -ENODATA where there are none to show. `ls -l` asks every file for its ACL, or for its list
+ * of attributes. So where a rule asks or denies, the ACL is left out and an empty list is given
+ * freely: no question is put and no line logged for them.
  */
 static int pin_for_reading(struct call *call)
 {
@@ -39,7 +64,8 @@ static int pin_for_reading(struct call *call)
 	if (node_kind(call->node) != NODE_REAL || cursor_zone(place.cursor) < ZONE_EXPOSED)
 		return -ENODATA;
 	if (cursor_decide(place.cursor, OP_READ).verdict != VERDICT_ALLOW) {
-		if (call->name && has_prefix(call->name, "system."))
+		if (call->name ? has_prefix(call->name, "system.")
+			       : lists_nothing(call->fence, &place))
 			return -ENODATA;
 		if ((result = gate_read(&call->asker, &place)) < 0)
 			return result;
@@ -81,20 +107,6 @@ static void op_getxattr(fuse_req_t req, fuse_ino_t id, const char *name, size_t 
 	call.name = name;
 	call.size = size;
 	call_run(&call, serve_getxattr);
-}
-
-static ssize_t without_privileged(char *names, ssize_t size)
-{
-	ssize_t kept = 0;
-
-	for (ssize_t at = 0, length; at < size; at += length) {
-		length = (ssize_t)strlen(names + at) + 1;
-		if (!is_privileged(names + at)) {
-			memmove(names + kept, names + at, (size_t)length);
-			kept += length;
-		}
-	}
-	return size < 0 ? size : kept;
 }
 
 static int serve_listxattr(struct call *call)

@@ -98,8 +98,7 @@ int fence_new(const struct fence_config *config, struct fence **ret, struct prob
 		.config = *config,
 		.workspace = strdup(policy_workspace(config->policy)),
 		.inotify_fd = -1,
-		/* A rename waits for slow changes, and must not hold up the others meanwhile. */
-		.changes = PTHREAD_RWLOCK_INITIALIZER,
+		.changes = FAIR_LOCK_INITIALIZER,
 		/* Reads are quick and may never pause, so here a rename goes first. */
 		.paths = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
 		.copying = PTHREAD_MUTEX_INITIALIZER,
@@ -136,7 +135,7 @@ void fence_free(struct fence *fence)
 
 void fence_reload(struct fence *fence, struct policy *policy)
 {
-	auto_rwlock changes = rwlock_own(&fence->changes);
+	auto_rwlock changes = fair_lock_own(&fence->changes);
 	auto_rwlock paths = rwlock_own(&fence->paths);
 
 	if (tree_set_policy(fence->tree, policy) < 0)
@@ -149,7 +148,7 @@ void fence_reload(struct fence *fence, struct policy *policy)
 
 void fence_between_changes(struct fence *fence, void (*act)(void *context), void *context)
 {
-	auto_rwlock held = rwlock_own(&fence->changes);
+	auto_rwlock held = fair_lock_own(&fence->changes);
 
 	act(context);
 }

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "fs/fence.h"
+#include "fs/gate/fair_lock.h"
 #include "fs/tree/tree.h"
 
 /* Under `mount`, the name in the root that leads to the host's "/". */
@@ -28,7 +29,7 @@ struct fence {
 	 * Changes share this from their verdict to their system call. A rename has it alone, so no
 	 * path and no verdict shifts under a change. Taken first.
 	 */
-	pthread_rwlock_t changes;
+	struct fair_lock changes;
 
 	/*
 	 * Whoever reads by path shares this. A rename has it alone, but only for its system call:

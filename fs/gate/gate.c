@@ -257,13 +257,14 @@ static void recall_answers(struct asker *asker, struct handle *handle)
 
 int gate_change(struct asker *asker, const struct act *act)
 {
-	pthread_rwlock_t *changes = &asker->fence->changes;
+	struct fair_lock *changes = &asker->fence->changes;
 	enum company company = act->to_dir ? ALONE : WITH_OTHERS;
 
 	if (act->handle)
 		recall_answers(asker, act->handle);
 	for (;;) {
-		auto_rwlock held = company == ALONE ? rwlock_own(changes) : rwlock_share(changes);
+		auto_rwlock held =
+			company == ALONE ? fair_lock_own(changes) : fair_lock_share(changes);
 		int result = pass_once(asker, act, company);
 
 		if (result == AGAIN_ALONE)
@@ -275,7 +276,7 @@ int gate_change(struct asker *asker, const struct act *act)
 
 static bool write_with_pass(struct fence *fence, const struct act *act, int *ret_result)
 {
-	auto_rwlock held = rwlock_share(&fence->changes);
+	auto_rwlock held = fair_lock_share(&fence->changes);
 
 	pthread_mutex_lock(&act->handle->lock);
 

@@ -1,1 +1,1 @@
-fs_sources += files('gate.c', 'hardlinks.c', 'move.c', 'needs.c', 'scene.c', 'trial.c')
+fs_sources += files('fair_lock.c', 'gate.c', 'hardlinks.c', 'move.c', 'needs.c', 'scene.c', 'trial.c')

@@ -78,7 +78,7 @@ static int open_report_signal(void)
 
 static int start_helpers(struct fence *fence, int fuse_fd)
 {
-	auto_rwlock held = rwlock_own(&fence->changes);
+	auto_rwlock held = fair_lock_own(&fence->changes);
 	int result = locks_new(&fence->locks);
 
 	if (result < 0 || (result = notifier_new(fence, fuse_fd, &fence->notifier)) < 0)
@@ -88,7 +88,7 @@ static int start_helpers(struct fence *fence, int fuse_fd)
 
 static void free_helpers(struct fence *fence)
 {
-	auto_rwlock held = rwlock_own(&fence->changes);
+	auto_rwlock held = fair_lock_own(&fence->changes);
 
 	locks_free(take_ptr(&fence->locks));
 	watcher_free(take_ptr(&fence->watcher));

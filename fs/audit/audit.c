@@ -1,16 +1,15 @@
 /*
- * When a line is written. A refusal or a question goes out before its caller hears the result, and
- * so does a change, except in a burst: then a thread writes the lines in batches.
+ * When a line is written. Every event joins one queue. Its caller then writes the queue out, so the
+ * line is in the file before the program hears the result; except for an allowed change in a burst,
+ * which a thread of the log's own encodes and writes a moment later.
  */
 #include "fs/audit/audit.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "fs/audit/deadline.h"
-#include "fs/audit/fold.h"
-#include "fs/audit/keeper.h"
+#include "fs/audit/scribe.h"
 #include "fs/audit/tally.h"
 #include "fs/caller.h"
 #include "policy/base/scope.h"
@@ -19,8 +18,8 @@
 #define BURST_LINES 32
 #define SPAN_MILLISECONDS 50
 
-/* A batch of this size is written without waiting. */
-#define BATCH_BYTES (64U << 10)
+/* When the disk cannot keep up and the queue reaches this size, callers wait for it. */
+#define QUEUE_BYTES (1U << 20)
 
 /* In a burst a caller's name is reused this long, since /proc costs more than all the rest. */
 #define NAME_MILLISECONDS 10
@@ -32,98 +31,65 @@ struct actor {
 	int64_t until;
 };
 
-struct audit {
-	struct audit_config config;
-	char *path;
-	pthread_mutex_t lock; /* over all below */
-	struct logfile file;
-	struct keeper keeper;
-	bool complained;
+struct entry {
+	struct entry *next;
+	struct record record; /* all but the time; its strings lie below */
+	struct timespec time;
+	pid_t thread;
+	char strings[];
+};
 
-	char *batch;
-	size_t batch_size, batch_room;
-	int64_t batch_due;
+struct queue {
+	struct entry *first, *last;
+	size_t bytes;
+	bool lost_one;
+};
+
+struct audit {
+	bool reads;
+	pthread_mutex_t scribe_lock; /* taken before `lock` */
+	struct scribe scribe;
+
+	pthread_mutex_t lock; /* over all below */
+	struct tally *tally;
+	struct queue queue;
 	int64_t span_end;
 	unsigned span_lines;
-	char *modified; /* the path of the batch's last line, if that is an allowed modify */
-	pid_t modifier;
-	struct fold fold;
 	struct actor actors[NAME_SLOTS];
 
 	pthread_t writer;
 	pthread_cond_t wake;
-	int64_t wakes_at;
+	int64_t due; /* when the writer must next run */
 	bool has_writer, closing;
 };
 
-static void complain_once(struct audit *audit, int error)
+/* Writes the queue, and the folds that end by `now`. Returns when further folds will. */
+static int64_t write_out(struct audit *audit, int64_t now)
 {
-	struct problem problem;
+	struct record_time stamp = { 0 };
 
-	if (error >= 0 || audit->complained)
-		return;
-	audit->complained = true;
-	(void)problem_set(&problem, error,
-			  "cannot keep the log %s: %s; lines may be missing, the rules still hold",
-			  audit->path, strerror(-error));
-	audit->config.complain(problem.text);
-}
+	pthread_mutex_lock(&audit->scribe_lock);
+	pthread_mutex_lock(&audit->lock);
 
-static void add_line(struct audit *audit, struct json_object *object)
-{
-	auto_free char *line = jsonl_print(object);
-	size_t length = line ? strlen(line) : 0;
+	struct queue queue = audit->queue;
 
-	if (audit->batch_size + length > audit->batch_room) {
-		size_t room = 2 * (audit->batch_size + length);
-		char *batch = realloc(audit->batch, room);
+	audit->queue = (struct queue){ 0 };
+	pthread_mutex_unlock(&audit->lock);
+	if (queue.lost_one)
+		scribe_add(&audit->scribe, NULL, 0);
+	while (queue.first) {
+		auto_free struct entry *entry = queue.first;
 
-		if (batch) {
-			audit->batch = batch;
-			audit->batch_room = room;
-		}
+		queue.first = entry->next;
+		record_stamp(&stamp, entry->time);
+		entry->record.time = stamp.text;
+		scribe_add(&audit->scribe, &entry->record, deadline_now());
 	}
-	if (!line || audit->batch_size + length > audit->batch_room) {
-		complain_once(audit, -ENOMEM);
-		return;
-	}
-	memcpy(audit->batch + audit->batch_size, line, length);
-	audit->batch_size += length;
-}
 
-static void release_folds(struct audit *audit, int64_t now)
-{
-	for (struct json_object *line; (line = fold_release(&audit->fold, now));) {
-		add_line(audit, line);
-		json_object_put(line);
-	}
-}
+	int64_t next = scribe_flush(&audit->scribe, now);
 
-static void write_batch(struct audit *audit)
-{
-	if (audit->batch_size > 0 && logfile_stale(&audit->file))
-		complain_once(audit, keeper_renew(&audit->keeper, &audit->file));
-	if (audit->batch_size > 0)
-		complain_once(audit, logfile_append(&audit->file, audit->batch, audit->batch_size));
-	free(take_ptr(&audit->modified));
-	audit->batch_size = 0;
-	audit->batch_due = DEADLINE_NEVER;
-}
-
-static int64_t next_deadline(const struct audit *audit)
-{
-	return deadline_first(audit->batch_due, fold_deadline(&audit->fold));
-}
-
-static void sleep_until(struct audit *audit, int64_t deadline)
-{
-	struct timespec until = { .tv_sec = deadline / 1000, .tv_nsec = deadline % 1000 * 1000000 };
-
-	audit->wakes_at = deadline;
-	if (deadline == DEADLINE_NEVER)
-		pthread_cond_wait(&audit->wake, &audit->lock);
-	else
-		pthread_cond_clockwait(&audit->wake, &audit->lock, CLOCK_MONOTONIC, &until);
+	pthread_mutex_unlock(&audit->scribe_lock);
+	return next;
 }
 
 static void *run_writer(void *argument)
@@ -131,37 +97,51 @@ static void *run_writer(void *argument)
 	struct audit *audit = argument;
 
 	pthread_mutex_lock(&audit->lock);
-	for (;;) {
-		int64_t now = audit->closing ? DEADLINE_NEVER : deadline_now();
+	while (!audit->closing) {
+		struct timespec until = { audit->due / 1000, audit->due % 1000 * 1000000 };
 
-		if (now >= next_deadline(audit)) {
-			release_folds(audit, now);
-			write_batch(audit);
+		if (audit->due == DEADLINE_NEVER) {
+			pthread_cond_wait(&audit->wake, &audit->lock);
+		} else if (deadline_now() < audit->due) {
+			pthread_cond_clockwait(&audit->wake, &audit->lock, CLOCK_MONOTONIC, &until);
+		} else {
+			audit->due = DEADLINE_NEVER;
+			pthread_mutex_unlock(&audit->lock);
+
+			int64_t next = write_out(audit, deadline_now());
+
+			pthread_mutex_lock(&audit->lock);
+			audit->due = deadline_first(audit->due, next);
 		}
-		if (audit->closing)
-			break;
-		sleep_until(audit, next_deadline(audit));
 	}
 	pthread_mutex_unlock(&audit->lock);
 	return NULL;
 }
 
-/* Sees to it that whatever is held back gets written in time. */
-static void schedule(struct audit *audit)
+/* Has the writer run by the deadline. Returns false if it cannot be started. Needs the lock. */
+static bool schedule(struct audit *audit, int64_t deadline)
 {
-	int64_t deadline = next_deadline(audit);
+	if (deadline >= audit->due)
+		return true;
+	if (!audit->has_writer && start_deaf_thread(&audit->writer, run_writer, audit) < 0)
+		return false;
+	audit->has_writer = true;
+	audit->due = deadline;
+	pthread_cond_signal(&audit->wake);
+	return true;
+}
 
-	if (deadline >= audit->wakes_at)
-		return;
-	if (!audit->has_writer)
-		audit->has_writer = start_deaf_thread(&audit->writer, run_writer, audit) == 0;
-	if (audit->has_writer) {
-		audit->wakes_at = deadline;
-		pthread_cond_signal(&audit->wake);
-		return;
-	}
-	release_folds(audit, DEADLINE_NEVER);
-	write_batch(audit);
+static void write_now(struct audit *audit)
+{
+	int64_t next = write_out(audit, deadline_now());
+
+	pthread_mutex_lock(&audit->lock);
+
+	bool scheduled = schedule(audit, next);
+
+	pthread_mutex_unlock(&audit->lock);
+	if (!scheduled)
+		(void)write_out(audit, DEADLINE_NEVER);
 }
 
 static bool in_burst(struct audit *audit, int64_t now)
@@ -190,12 +170,47 @@ static const struct actor *actor_of(struct audit *audit, pid_t thread, bool may_
 	return actor;
 }
 
-static void add_event(struct audit *audit, const struct audit_event *event,
-		      const struct actor *actor, int64_t now)
+/* tar sets a file's times, owner and mode in a row, which would give three equal lines. */
+static bool same_as_last(const struct entry *last, const struct audit_event *event)
 {
-	struct record_time time = record_now();
-	struct record record = {
-		.time = time.text,
+	return last && last->thread == event->pid && last->record.verdict == VERDICT_ALLOW &&
+	       last->record.op == OP_MODIFY && event->op == OP_MODIFY && !event->from &&
+	       !event->outward_link && strcmp(last->record.path, event->path) == 0;
+}
+
+/* Copies the record's strings into the entry. *ret_size is what the entry takes. */
+static struct entry *entry_new(struct record record, size_t *ret_size)
+{
+	const char **strings[] = { &record.path, &record.rule, &record.program, &record.from,
+				   &record.link };
+	size_t size = sizeof(struct entry);
+
+	for (size_t i = 0; i < LENGTH(strings); i++)
+		size += *strings[i] ? strlen(*strings[i]) + 1 : 0;
+
+	struct entry *entry = malloc(size);
+
+	if (!entry)
+		return NULL;
+
+	char *room = entry->strings;
+
+	for (size_t i = 0; i < LENGTH(strings); i++) {
+		const char *original = *strings[i];
+
+		*strings[i] = original ? room : NULL;
+		room = original ? stpcpy(room, original) + 1 : room;
+	}
+	entry->next = NULL;
+	entry->record = record;
+	clock_gettime(CLOCK_REALTIME, &entry->time);
+	*ret_size = size;
+	return entry;
+}
+
+static void enqueue(struct queue *queue, const struct audit_event *event, const struct actor *actor)
+{
+	const struct record record = {
 		.op = event->op,
 		.path = event->path,
 		.verdict = event->decision.verdict,
@@ -207,102 +222,70 @@ static void add_event(struct audit *audit, const struct audit_event *event,
 		.pid = actor->process,
 		.program = actor->program.text,
 	};
-	auto_json struct json_object *line = record_encode(&record);
+	size_t size = 0;
+	struct entry *entry = entry_new(record, &size);
 
-	if (!line || event->outcome != AUDIT_REFUSED ||
-	    !fold_absorb(&audit->fold, &record, line, now))
-		add_line(audit, line);
-}
-
-/* tar sets a file's times, owner and mode in a row, which would give three equal lines. */
-static bool same_as_last(struct audit *audit, const struct audit_event *event)
-{
-	bool plain = event->op == OP_MODIFY && !event->from && !event->outward_link;
-
-	if (plain && audit->modified && audit->modifier == event->pid &&
-	    strcmp(audit->modified, event->path) == 0)
-		return true;
-	free(audit->modified);
-	audit->modified = plain ? strdup(event->path) : NULL;
-	audit->modifier = event->pid;
-	return false;
+	if (!entry) {
+		queue->lost_one = true;
+		return;
+	}
+	entry->thread = event->pid;
+	*(queue->last ? &queue->last->next : &queue->first) = entry;
+	queue->last = entry;
+	queue->bytes += size;
 }
 
 void audit_record(struct audit *audit, const struct audit_event *event)
 {
-	bool passed = event->outcome == AUDIT_PASSED;
-	bool routine = passed && event->decision.verdict == VERDICT_ALLOW;
+	bool routine = event->outcome == AUDIT_PASSED && event->decision.verdict == VERDICT_ALLOW;
 
-	if (!audit || (routine && event->op == OP_READ && !audit->config.reads))
+	if (!audit || (routine && event->op == OP_READ && !audit->reads))
 		return;
 	pthread_mutex_lock(&audit->lock);
 
 	int64_t now = deadline_now();
-	bool may_wait = routine && in_burst(audit, now);
+	bool burst = routine && in_burst(audit, now);
 
-	if (audit->config.tally)
-		tally_note(audit->config.tally, event);
-	if (!may_wait || !same_as_last(audit, event))
-		add_event(audit, event, actor_of(audit, event->pid, may_wait, now), now);
-	if (may_wait && audit->batch_size < BATCH_BYTES)
-		audit->batch_due = deadline_first(audit->batch_due, now + SPAN_MILLISECONDS);
-	else
-		write_batch(audit);
-	schedule(audit);
+	if (audit->tally)
+		tally_note(audit->tally, event);
+	if (!burst || !same_as_last(audit->queue.last, event))
+		enqueue(&audit->queue, event, actor_of(audit, event->pid, burst, now));
+
+	bool waits = burst && audit->queue.bytes < QUEUE_BYTES &&
+		     schedule(audit, now + SPAN_MILLISECONDS);
+
 	pthread_mutex_unlock(&audit->lock);
+	if (!waits)
+		write_now(audit);
 }
 
 bool audit_wants_reads(const struct audit *audit)
 {
-	return audit && audit->config.reads;
-}
-
-static const char *cause_of(int error)
-{
-	if (error == -ELOOP)
-		return "its path holds a symbolic link, which a fenced program may have planted; "
-		       "name the real path";
-	if (error == -EMLINK)
-		return "it has other hard links; remove it or name another file";
-	return error == -EINVAL ? "it is not a regular file; name one" : strerror(-error);
-}
-
-static int start(struct audit *audit)
-{
-	int result = logfile_find(&audit->file, audit->config.path, audit->config.rotate_at);
-
-	audit->path = strdup(audit->config.path);
-	if (result < 0 || !audit->path)
-		return result < 0 ? result : -ENOMEM;
-	result = logfile_renew(&audit->file);
-	if (result < 0 && audit->file.fd < 0 && result != -ENOSPC && result != -EDQUOT)
-		return result;
-	complain_once(audit, result);
-	return audit->config.before_confinement ? keeper_start(&audit->keeper, &audit->file) : 0;
+	return audit && audit->reads;
 }
 
 int audit_open(const struct audit_config *config, struct audit **ret, struct problem *problem)
 {
 	struct audit *audit = malloc(sizeof(*audit));
-	int result = -ENOMEM;
 
-	if (audit) {
-		*audit = (struct audit){
-			.config = *config,
-			.lock = PTHREAD_MUTEX_INITIALIZER,
-			.wake = PTHREAD_COND_INITIALIZER,
-			.batch_due = DEADLINE_NEVER,
-			.wakes_at = DEADLINE_NEVER,
-		};
-		result = start(audit);
-	}
-	if (result < 0) {
+	if (!audit)
+		return problem_set(problem, -ENOMEM, "cannot open the log: out of memory");
+	*audit = (struct audit){
+		.reads = config->reads,
+		.scribe_lock = PTHREAD_MUTEX_INITIALIZER,
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.tally = config->tally,
+		.wake = PTHREAD_COND_INITIALIZER,
+		.due = DEADLINE_NEVER,
+	};
+
+	int result = scribe_open(&audit->scribe, config, problem);
+
+	if (result < 0)
 		audit_close(audit);
-		return problem_set(problem, result, "cannot open the log %s: %s", config->path,
-				   cause_of(result));
-	}
-	*ret = audit;
-	return 0;
+	else
+		*ret = audit;
+	return result;
 }
 
 void audit_close(struct audit *audit)
@@ -315,11 +298,7 @@ void audit_close(struct audit *audit)
 	pthread_mutex_unlock(&audit->lock);
 	if (audit->has_writer)
 		pthread_join(audit->writer, NULL);
-	else
-		run_writer(audit);
-	keeper_stop(&audit->keeper);
-	logfile_close(&audit->file);
-	free(audit->batch);
-	free(audit->path);
+	(void)write_out(audit, DEADLINE_NEVER);
+	scribe_close(&audit->scribe);
 	free(audit);
 }

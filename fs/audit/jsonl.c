@@ -75,11 +75,17 @@ bool jsonl_add_text(struct json_object *object, const char *key, const char *raw
 		return true;
 	if (raw[valid_prefix(raw)] != '\0')
 		return add_bytes(object, key, raw);
+
+	/* Never to "": json-c 0.16 loses track of a grown string's buffer when it is emptied. */
+	if (*raw && json_object_set_string(json_object_object_get(object, key), raw))
+		return true;
 	return add(object, key, json_object_new_string(raw), JSON_C_OBJECT_KEY_IS_CONSTANT);
 }
 
 bool jsonl_add_number(struct json_object *object, const char *key, int64_t number)
 {
+	if (json_object_set_int64(json_object_object_get(object, key), number))
+		return true;
 	return add(object, key, json_object_new_int64(number), JSON_C_OBJECT_KEY_IS_CONSTANT);
 }
 

@@ -15,7 +15,7 @@ static inline void jsonl_put_scope(struct json_object **object)
 /*
  * These return false when memory runs out, and take a NULL object. Keys are string literals.
  * Text that is not UTF-8 is stored with U+FFFD for each stray byte, and exactly under KEY_hex.
- * NULL text adds nothing.
+ * NULL text adds nothing. A member that exists is overwritten.
  */
 bool jsonl_add_text(struct json_object *object, const char *key, const char *raw);
 bool jsonl_add_number(struct json_object *object, const char *key, int64_t number);

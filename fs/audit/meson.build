@@ -1,1 +1,10 @@
-fs_sources += files('audit.c', 'fold.c', 'jsonl.c', 'keeper.c', 'logfile.c', 'record.c', 'tally.c')
+fs_sources += files(
+  'audit.c',
+  'fold.c',
+  'jsonl.c',
+  'keeper.c',
+  'logfile.c',
+  'record.c',
+  'scribe.c',
+  'tally.c',
+)

@@ -8,31 +8,54 @@
 
 #include "policy/base/scope.h"
 
+/* From `v` to `program`. */
+#define FIXED_FIELDS 9
+
 static const char *const outcome_names[] = {
 	[AUDIT_PASSED] = "passed",
 	[AUDIT_REFUSED] = "refused",
 	[AUDIT_ASKED] = "asked",
 };
 
-struct record_time record_now(void)
+void record_stamp(struct record_time *stamp, struct timespec moment)
 {
-	struct record_time stamp;
-	struct timespec now;
 	struct tm fields;
 
+	moment.tv_nsec -= moment.tv_nsec % 1000000;
+	if (*stamp->text && stamp->of.tv_sec == moment.tv_sec &&
+	    stamp->of.tv_nsec == moment.tv_nsec)
+		return;
+
+	size_t length = strftime(stamp->text, sizeof(stamp->text), "%Y-%m-%dT%H:%M:%S",
+				 gmtime_r(&moment.tv_sec, &fields));
+
+	(void)snprintf(stamp->text + length, sizeof(stamp->text) - length, ".%03uZ",
+		       (unsigned)(moment.tv_nsec / 1000000) % 1000);
+	stamp->of = moment;
+}
+
+struct record_time record_now(void)
+{
+	struct record_time stamp = { 0 };
+	struct timespec now;
+
 	clock_gettime(CLOCK_REALTIME, &now);
-
-	size_t length = strftime(stamp.text, sizeof(stamp.text), "%Y-%m-%dT%H:%M:%S",
-				 gmtime_r(&now.tv_sec, &fields));
-
-	(void)snprintf(stamp.text + length, sizeof(stamp.text) - length, ".%03uZ",
-		       (unsigned)(now.tv_nsec / 1000000) % 1000);
+	record_stamp(&stamp, now);
 	return stamp;
 }
 
-struct json_object *record_encode(const struct record *record)
+/* An object with no optional field has none that the next record would fail to overwrite. */
+static struct json_object *reuse(struct json_object *used)
 {
-	auto_json struct json_object *line = json_object_new_object();
+	if (used && json_object_object_length(used) == FIXED_FIELDS)
+		return used;
+	json_object_put(used);
+	return json_object_new_object();
+}
+
+struct json_object *record_encode(const struct record *record, struct json_object *used)
+{
+	auto_json struct json_object *line = reuse(used);
 	bool whole = jsonl_add_number(line, "v", RECORD_VERSION) &&
 		     jsonl_add_text(line, "time", record->time) &&
 		     jsonl_add_text(line, "op", op_name(record->op)) &&

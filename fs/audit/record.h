@@ -1,6 +1,8 @@
 /* One line of the log. docs/ask-and-log.md describes the format. */
 #pragma once
 
+#include <time.h>
+
 #include "fs/audit/audit.h"
 #include "fs/audit/jsonl.h"
 
@@ -22,14 +24,18 @@ struct record {
 	uint64_t repeats; /* that were folded into this line; 0 on an event's own line */
 };
 
+/* Starts zeroed. */
 struct record_time {
+	struct timespec of;
 	char text[sizeof("2000-01-01T00:00:00.000Z")];
 };
 
+/* Sets the text to that moment, which costs nothing within the same millisecond. */
+void record_stamp(struct record_time *stamp, struct timespec moment);
 struct record_time record_now(void);
 
-/* NULL when memory runs out. */
-struct json_object *record_encode(const struct record *record);
+/* NULL when memory runs out. It takes over `used`, an earlier result or NULL, to allocate less. */
+struct json_object *record_encode(const struct record *record, struct json_object *used);
 
 /*
  * Needs only op, path and verdict. Gives -EPROTONOSUPPORT for a line of a later version, and

@@ -20,7 +20,7 @@ static char *line_for(const char *path)
 		.pid = 71,
 		.program = "npm",
 	};
-	auto_json struct json_object *object = record_encode(&record);
+	auto_json struct json_object *object = record_encode(&record, NULL);
 
 	return jsonl_print(object);
 }
@@ -77,6 +77,31 @@ static void f13_any_name_round_trips_and_stays_inert(void **state)
 		assert_inert_round_trip(paths[i]);
 	for (int byte = 1; byte < 256; byte++)
 		assert_inert_round_trip((char[]){ '/', 'a', (char)byte, 'b', '\0' });
+}
+
+static void a_reused_object_keeps_nothing_of_its_last_line(void **state)
+{
+	static const struct record rows[] = {
+		{ .path = "/a", .program = "sh" },
+		{ .path = "/a/much/longer/path", .program = "a-longer-name", .pid = 7 },
+		{ .path = "/b", .program = "" },
+		{ .path = "/\xff", .program = "x", .from = "/b", .op = OP_UNLINK_OWN },
+		{ .path = "/c", .program = "y", .link = "/o", .guarded = true },
+	};
+	auto_json struct json_object *used = NULL;
+
+	(void)state;
+	for (size_t i = 0; i < 2 * LENGTH(rows); i++) {
+		struct record record = rows[i % LENGTH(rows)];
+
+		record.time = record.rule = "same";
+		used = record_encode(&record, used);
+
+		auto_json struct json_object *fresh = record_encode(&record, NULL);
+
+		if (!fresh || !json_object_equal(used, fresh))
+			fail_now("row %zu: %s", i, json_object_to_json_string(used));
+	}
 }
 
 static void only_records_are_taken(void **state)
@@ -154,6 +179,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_line_has_the_documented_form),
 		cmocka_unit_test(f13_any_name_round_trips_and_stays_inert),
+		cmocka_unit_test(a_reused_object_keeps_nothing_of_its_last_line),
 		cmocka_unit_test(only_records_are_taken),
 		cmocka_unit_test(lines_are_the_same_however_they_arrive),
 	};

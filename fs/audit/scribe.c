@@ -1,0 +1,130 @@
+#include "fs/audit/scribe.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "policy/base/scope.h"
+
+/* A batch of this size is written without waiting for the rest. */
+#define BATCH_BYTES (64U << 10)
+
+static void complain_once(struct scribe *scribe, int error)
+{
+	struct problem problem;
+
+	if (error >= 0 || scribe->complained)
+		return;
+	scribe->complained = true;
+	(void)problem_set(&problem, error,
+			  "cannot keep the log %s: %s; lines may be missing, the rules still hold",
+			  scribe->path, strerror(-error));
+	scribe->complain(problem.text);
+}
+
+static void write_batch(struct scribe *scribe)
+{
+	if (scribe->batch_size == 0)
+		return;
+	if (logfile_stale(&scribe->file))
+		complain_once(scribe, keeper_renew(&scribe->keeper, &scribe->file));
+	complain_once(scribe, logfile_append(&scribe->file, scribe->batch, scribe->batch_size));
+	scribe->batch_size = 0;
+}
+
+static bool make_room(struct scribe *scribe, size_t length)
+{
+	size_t needed = scribe->batch_size + length;
+
+	if (needed <= scribe->batch_room)
+		return true;
+
+	char *batch = realloc(scribe->batch, 2 * needed);
+
+	if (!batch)
+		return false;
+	scribe->batch = batch;
+	scribe->batch_room = 2 * needed;
+	return true;
+}
+
+static void add_line(struct scribe *scribe, struct json_object *object)
+{
+	auto_free char *line = jsonl_print(object);
+	size_t length = line ? strlen(line) : 0;
+
+	if (!line || !make_room(scribe, length)) {
+		complain_once(scribe, -ENOMEM);
+		return;
+	}
+	memcpy(scribe->batch + scribe->batch_size, line, length);
+	scribe->batch_size += length;
+	if (scribe->batch_size >= BATCH_BYTES)
+		write_batch(scribe);
+}
+
+void scribe_add(struct scribe *scribe, const struct record *record, int64_t now)
+{
+	auto_json struct json_object *line =
+		record ? record_encode(record, take_ptr(&scribe->blank)) : NULL;
+
+	if (line && record->outcome == AUDIT_REFUSED &&
+	    fold_absorb(&scribe->fold, record, line, now))
+		return;
+	add_line(scribe, line);
+	if (line)
+		scribe->blank = take_ptr(&line);
+}
+
+int64_t scribe_flush(struct scribe *scribe, int64_t now)
+{
+	for (struct json_object *line; (line = fold_release(&scribe->fold, now));) {
+		add_line(scribe, line);
+		json_object_put(line);
+	}
+	write_batch(scribe);
+	return fold_deadline(&scribe->fold);
+}
+
+static const char *cause_of(int error)
+{
+	if (error == -ELOOP)
+		return "its path holds a symbolic link, which a fenced program may have planted; "
+		       "name the real path";
+	if (error == -EMLINK)
+		return "it has other hard links; remove it or name another file";
+	return error == -EINVAL ? "it is not a regular file; name one" : strerror(-error);
+}
+
+static int open_file(struct scribe *scribe, const struct audit_config *config)
+{
+	int result = logfile_find(&scribe->file, config->path, config->rotate_at);
+
+	if (result < 0 || !scribe->path)
+		return result < 0 ? result : -ENOMEM;
+	result = logfile_renew(&scribe->file);
+	if (result < 0 && scribe->file.fd < 0 && result != -ENOSPC && result != -EDQUOT)
+		return result;
+	complain_once(scribe, result);
+	return config->before_confinement ? keeper_start(&scribe->keeper, &scribe->file) : 0;
+}
+
+int scribe_open(struct scribe *scribe, const struct audit_config *config, struct problem *problem)
+{
+	*scribe = (struct scribe){ .path = strdup(config->path), .complain = config->complain };
+
+	int result = open_file(scribe, config);
+
+	if (result < 0)
+		return problem_set(problem, result, "cannot open the log %s: %s", config->path,
+				   cause_of(result));
+	return 0;
+}
+
+void scribe_close(struct scribe *scribe)
+{
+	keeper_stop(&scribe->keeper);
+	logfile_close(&scribe->file);
+	json_object_put(scribe->blank);
+	free(scribe->batch);
+	free(scribe->path);
+}

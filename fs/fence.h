@@ -27,6 +27,8 @@ struct fence_config {
 	/* Under `run`: whether a link to this path means something of the sandbox's own. */
 	bool (*sandbox_has)(void *context, const char *path);
 	void *sandbox_context;
+	pid_t prefetcher; /* the process that reads `prefetch_fd`, or 0; see cache/prefetch.h */
+	int prefetch_fd;
 	struct ask *ask; /* each of these three may be NULL */
 	struct audit *audit;
 	struct journal *journal;

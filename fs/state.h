@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
+#include "fs/cache/prefetch.h"
 #include "fs/fence.h"
 #include "fs/gate/fair_lock.h"
 #include "fs/tree/tree.h"
@@ -23,6 +24,7 @@ struct fence {
 	struct locks *locks;
 	struct notifier *notifier;
 	struct watcher *watcher;
+	struct prefetch_pace pace;
 	int inotify_fd; /* the tree's; negative if there is none */
 
 	/*

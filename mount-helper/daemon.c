@@ -11,6 +11,7 @@
 #include "mount-helper/fusemount.h"
 #include "mount-helper/janitor.h"
 #include "mount-helper/no_memory.h"
+#include "mount-helper/prefetcher.h"
 #include "mount-helper/process.h"
 #include "mount-helper/reload.h"
 #include "mount-helper/server.h"
@@ -33,14 +34,42 @@ struct daemon {
 	int channel, poll_fd;
 	struct janitor janitor;
 	struct reload *reload;
+	struct prefetcher *prefetcher;
 };
+
+/* Returns the daemon's end of the socket. */
+static int open_prefetcher(struct daemon *daemon)
+{
+	struct epoll_event event = { .events = EPOLLIN };
+	int pair[2];
+
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
+		return -errno;
+
+	auto_fd int theirs = pair[1];
+	const struct prefetcher_plan plan = { pair[0], daemon->plan.layout,
+					      daemon->plan.mount_point,
+					      daemon->plan.site->workspace };
+	int result = prefetcher_new(&plan, &daemon->prefetcher);
+
+	if (result == 0)
+		result = fd_result(epoll_ctl(daemon->poll_fd, EPOLL_CTL_ADD, pair[0], &event));
+	return result < 0 ? result : take_fd(&theirs);
+}
 
 static int fork_server(struct daemon *daemon, int fuse_fd)
 {
 	const struct daemon_plan *plan = &daemon->plan;
 	size_t count = plan->sandbox_fd_count;
-	auto_free int *keep = calloc(count + 3, sizeof(*keep));
+	auto_free int *keep = calloc(count + 4, sizeof(*keep));
 	int pair[2];
+
+	daemon->poll_fd = epoll_create1(EPOLL_CLOEXEC);
+
+	auto_fd int prefetch_fd = daemon->poll_fd < 0 ? -errno : open_prefetcher(daemon);
+
+	if (prefetch_fd < 0)
+		return prefetch_fd;
 
 	if (!keep || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
 		return -errno;
@@ -53,9 +82,11 @@ static int fork_server(struct daemon *daemon, int fuse_fd)
 	keep[count++] = STDERR_FILENO;
 	keep[count++] = fuse_fd;
 	keep[count++] = theirs;
+	keep[count++] = prefetch_fd;
 	daemon->pid = process_fork("hedgefs-daemon", keep, count);
 	if (daemon->pid == 0)
-		server_main(plan, daemon->device, fuse_fd, theirs);
+		server_main(plan, daemon->device,
+			    (struct server_fds){ fuse_fd, theirs, prefetch_fd });
 	return daemon->pid < 0 ? daemon->pid : 0;
 }
 
@@ -63,9 +94,7 @@ static int start_watching(struct daemon *daemon)
 {
 	struct epoll_event event = { .events = EPOLLIN };
 
-	daemon->poll_fd = epoll_create1(EPOLL_CLOEXEC);
-	if (daemon->poll_fd < 0 ||
-	    epoll_ctl(daemon->poll_fd, EPOLL_CTL_ADD, daemon->channel, &event))
+	if (epoll_ctl(daemon->poll_fd, EPOLL_CTL_ADD, daemon->channel, &event))
 		return -errno;
 
 	const struct reload_plan plan = { daemon->plan.rules, daemon->device, daemon->poll_fd,
@@ -178,6 +207,7 @@ bool daemon_attend(struct daemon *daemon)
 	if (has_ended(daemon))
 		return false;
 	reload_attend(daemon->reload);
+	prefetcher_attend(daemon->prefetcher, daemon->poll_fd);
 	return true;
 }
 
@@ -214,6 +244,7 @@ int daemon_stop(struct daemon *daemon, struct problem *problem)
 	reload_free(daemon->reload);
 	janitor_reap(&daemon->janitor);
 	await_phase(daemon, PHASE_FINISHED);
+	prefetcher_free(daemon->prefetcher);
 	if (daemon->pid > 0)
 		(void)waitpid(daemon->pid, NULL, WNOHANG);
 	if (daemon->phase == PHASE_FAILED)

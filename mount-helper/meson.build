@@ -19,6 +19,7 @@ helper_sources = files(
   'mount_point.c',
   'options.c',
   'place.c',
+  'prefetcher.c',
   'process.c',
   'reload.c',
   'rules.c',

@@ -24,6 +24,7 @@ struct server {
 	const struct daemon_plan *plan;
 	dev_t device;
 	int channel;
+	int prefetch_fd;
 	int stop_fd;   /* readable once serving is to end */
 	int signal_fd; /* SIGTERM */
 	struct services services;
@@ -125,6 +126,9 @@ static int make_fence(struct server *server, struct problem *problem)
 		.shared = plan->options->allow_other,
 		.sandbox_has = plan->sandbox_has,
 		.sandbox_context = plan->sandbox_context,
+		/* A log of reads must show only what programs have read. */
+		.prefetcher = plan->options->log_reads ? 0 : getppid(),
+		.prefetch_fd = server->prefetch_fd,
 		.ask = server->services.ask,
 		.audit = server->services.audit,
 		.journal = server->services.journal,
@@ -162,11 +166,13 @@ static int serve(struct server *server, struct fence_device fuse, struct problem
 	return 0;
 }
 
-_Noreturn void server_main(const struct daemon_plan *plan, dev_t device, int fuse_fd, int channel)
+_Noreturn void server_main(const struct daemon_plan *plan, dev_t device, struct server_fds fds)
 {
-	struct server server = { .plan = plan, .device = device, .channel = channel };
+	struct server server = {
+		.plan = plan, .device = device, .channel = fds.channel, .prefetch_fd = fds.prefetch
+	};
 	struct problem problem;
-	const struct fence_device fuse = fence_device_of(fuse_fd);
+	const struct fence_device fuse = fence_device_of(fds.fuse);
 	int result = start(&server, &problem);
 
 	if (result == 0)
@@ -176,7 +182,7 @@ _Noreturn void server_main(const struct daemon_plan *plan, dev_t device, int fus
 	/* Closing inotify makes the exit slow. Neither the parent nor a pipe's reader waits for it.
 	 */
 	close(STDERR_FILENO);
-	(void)channel_send(channel, result < 0 ? MESSAGE_FAILED : MESSAGE_FINISHED,
+	(void)channel_send(fds.channel, result < 0 ? MESSAGE_FAILED : MESSAGE_FINISHED,
 			   result < 0 ? &problem : NULL, -1);
 	_exit(result < 0 ? EXIT_FAILED : EXIT_DONE);
 }

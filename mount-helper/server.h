@@ -3,5 +3,11 @@
 
 #include "mount-helper/daemon.h"
 
+struct server_fds {
+	int fuse;
+	int channel;
+	int prefetch;
+};
+
 /* Call it in a child of process_fork(). It reports on `channel`, and ends when that closes. */
-_Noreturn void server_main(const struct daemon_plan *plan, dev_t device, int fuse_fd, int channel);
+_Noreturn void server_main(const struct daemon_plan *plan, dev_t device, struct server_fds fds);

@@ -1,1 +1,1 @@
-fs_sources += files('notifier.c', 'watcher.c')
+fs_sources += files('notifier.c', 'prefetch.c', 'watcher.c')

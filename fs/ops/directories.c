@@ -150,6 +150,9 @@ static int may_list(struct call *call, const struct place *dir)
 	if (cursor_decide(dir->cursor, OP_READ).verdict == VERDICT_HIDE &&
 	    cursor_crossable(dir->cursor))
 		return 0;
+	if (cursor_decide(dir->cursor, OP_READ).verdict != VERDICT_ALLOW &&
+	    prefetch_is_caller(call->fence, call->asker.caller.pid))
+		return -EACCES;
 	return gate_read(&call->asker, dir);
 }
 

@@ -45,6 +45,8 @@ static int find_entry(const struct call *call, struct entry *ret)
 		*ret = view_absent(fence, &dir, call->name);
 		return 0;
 	}
+	if (result == 0)
+		prefetch_note_lookup(fence, &dir);
 	return result < 0 ? result : view_enter(fence, &dir, &at, &sight, ret);
 }
 

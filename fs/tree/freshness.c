@@ -92,6 +92,12 @@ struct watch_state tree_watch_state(struct tree *tree, const struct node *dir)
 	return (struct watch_state){ .watched = dir->watch >= 0, .events = dir->events };
 }
 
+unsigned tree_count_lookup(struct tree *tree, struct node *dir)
+{
+	TREE_LOCKED(tree);
+	return dir->names_looked_up < UINT8_MAX ? ++dir->names_looked_up : 0;
+}
+
 static int64_t nanoseconds(struct timespec time)
 {
 	return (int64_t)((uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec);

@@ -22,6 +22,9 @@ struct watch_state {
 
 struct watch_state tree_watch_state(struct tree *tree, const struct node *dir);
 
+/* Counts a lookup in a directory. Returns the count, or 0 once that has reached 255. */
+unsigned tree_count_lookup(struct tree *tree, struct node *dir);
+
 enum teller {
 	TOLD_BY_LOOK, /* such replies may overtake each other, so the kernel may have dropped it */
 	TOLD_BY_CHANGE, /* the kernel held the inode meanwhile, so it has exactly these attributes

@@ -1,0 +1,33 @@
+/*
+ * Turning many lookups into few listings. A program that stats a whole tree by name, as git does,
+ * sends one LOOKUP a file, while one READDIRPLUS fills the kernel's cache for a whole directory.
+ * The daemon cannot send that unasked and never enters its own mount, so it tells another process
+ * what to list: one packet each, a prefetch_scope byte and then a path below the workspace.
+ */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct fence;
+struct place;
+
+enum prefetch_scope {
+	PREFETCH_ITSELF = 'i',
+	PREFETCH_ONWARD = 'o', /* the directories that follow it in name order */
+};
+
+/* How fast lookups are coming. Starts zeroed. */
+struct prefetch_pace {
+	_Atomic int64_t window_end;
+	atomic_uint lookups;
+};
+
+/* The kernel had to ask for a name in `dir`, and it exists. */
+void prefetch_note_lookup(struct fence *fence, const struct place *dir);
+
+/* Whether a request comes from the process that lists. It is never worth a question or a log line.
+ */
+bool prefetch_is_caller(const struct fence *fence, pid_t thread);

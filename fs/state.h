@@ -25,7 +25,8 @@ struct fence {
 	struct notifier *notifier;
 	struct watcher *watcher;
 	struct prefetch_pace pace;
-	int inotify_fd; /* the tree's; negative if there is none */
+	bool direct_writes; /* the kernel keeps mappings right across them; set at INIT */
+	int inotify_fd;     /* the tree's; negative if there is none */
 
 	/*
 	 * Changes share this from their verdict to their system call. A rename has it alone, so no

@@ -1,10 +1,13 @@
 #include <errno.h>
+#include <poll.h>
 
 #include "mount-helper/command.h"
 #include "mount-helper/fusemount.h"
 #include "mount-helper/mount_point.h"
 #include "mount-helper/say.h"
 #include "policy/base/scope.h"
+
+#define LAST_PAUSE_MS 320
 
 static int unmount_view(const char *path, struct problem *problem)
 {
@@ -17,6 +20,12 @@ static int unmount_view(const char *path, struct problem *problem)
 				   path);
 
 	int result = fusemount_detach(path, DETACH_IF_IDLE, problem);
+
+	/* The launcher may be listing directories ahead of a scan that has just ended. */
+	for (int pause_ms = 5; result == -EBUSY && pause_ms <= LAST_PAUSE_MS; pause_ms *= 2) {
+		(void)poll(NULL, 0, pause_ms);
+		result = fusemount_detach(path, DETACH_IF_IDLE, problem);
+	}
 
 	/* Whoever still holds a dead mount has nothing to lose. */
 	if (result == -EBUSY && fusemount_is_dead(path))

@@ -167,15 +167,6 @@ static int apply(const struct asker *asker, const struct act *act, const struct 
 	return act->apply(&permit, scene, act->context);
 }
 
-/* rename(2) does nothing to two names of one file. */
-static bool changes_a_name(const struct change *change, const struct scene *scene)
-{
-	bool twins = change->replaces && !S_ISDIR(change->type) && scene->st.st_nlink > 1 &&
-		     inode_same(inode_of(&scene->st), inode_of(&scene->to_st));
-
-	return !scene->nameless && !twins;
-}
-
 /* To the kernel each name is an inode of its own, so the others learn of a change only from us. */
 static void refresh_other_names(struct fence *fence, const struct act *act,
 				const struct scene *scene)
@@ -207,7 +198,7 @@ static int carry_out(const struct asker *asker, const struct act *act, const str
 		     const struct change *change, struct scene *scene)
 {
 	struct fence *fence = asker->fence;
-	struct journal *journal = changes_a_name(change, scene) ? fence->config.journal : NULL;
+	struct journal *journal = scene->nameless || scene->twins ? NULL : fence->config.journal;
 	journal_family(fence, scene);
 
 	struct journal_step step =

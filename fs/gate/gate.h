@@ -39,6 +39,7 @@ struct scene {
 	struct stat to_st;     /* likewise */
 	int pin;               /* for a change to a node itself: its file */
 	bool nameless;         /* that file has no name left */
+	bool twins;            /* a rename of one name of a file onto another, which does nothing */
 	bool aliased;          /* the kernel may know that file by other nodes too */
 	bool shared;           /* it has names that must not change with it */
 	struct names family;   /* and these, which must */

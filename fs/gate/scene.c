@@ -142,6 +142,8 @@ int scene_survey(struct fence *fence, const struct act *act, struct scene *ret,
 			walker_real_text(&walker, change.path, change.link_text);
 	}
 	change.replaces = change.kind == CHANGE_RENAME && ret->to_st.st_mode;
+	ret->twins = change.replaces && ret->aliased &&
+		     inode_same(inode_of(&ret->st), inode_of(&ret->to_st));
 	change.in_use = S_ISREG(loser->st_mode) && handle_any_open(fence->tree, inode_of(loser));
 	*ret_change = change;
 	return 0;

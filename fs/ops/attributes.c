@@ -131,6 +131,9 @@ static int serve_setattr(struct call *call)
 	mode_t mode = node_type(call->node) | (call->attributes.st_mode & ALLPERMS);
 	auto_place struct place place = { 0 };
 
+	/* As for a link. tar sets the mode of each one that it unpacks, and excuses only this. */
+	if (sets_mode && node_kind(call->node) == NODE_STUB)
+		return -EOPNOTSUPP;
 	if (handle && !handle_writes(handle))
 		call->file.fh = 0;
 

@@ -226,6 +226,16 @@ static void follow_move(const struct call *call, const struct scene *scene, bool
 	}
 }
 
+/* The kernel believes that it has moved one name over the other, and must look again. */
+static void expire_twin(struct fence *fence, struct node *dir, const char *name)
+{
+	auto_nodes struct node_list nodes = { 0 };
+
+	tree_nodes_named(fence->tree, dir, name, &nodes);
+	for (size_t i = 0; i < nodes.count; i++)
+		notifier_expire(fence->notifier, nodes.nodes[i]);
+}
+
 static int apply_rename(const struct permit *permit, struct scene *scene, void *context)
 {
 	const struct call *call = context;
@@ -240,6 +250,10 @@ static int apply_rename(const struct permit *permit, struct scene *scene, void *
 
 	if (result < 0)
 		return result;
+	if (scene->twins) {
+		expire_twin(fence, call->to_dir, call->text);
+		return 0;
+	}
 	tree_move(fence->tree, &move);
 	follow_move(call, scene, foreign);
 	/* Cached content may have moved under a rule that asks before it is read. */

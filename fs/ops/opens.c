@@ -121,7 +121,7 @@ static struct fuse_file_info file_info_of(const struct opening *opening)
 
 	file.fh = (uintptr_t)opening->handle;
 	/* This saves a copy, and the GETXATTR that the kernel sends before each cached write. */
-	file.direct_io = access == O_WRONLY;
+	file.direct_io = access == O_WRONLY && opening->call->fence->direct_writes;
 	file.noflush = access == O_RDONLY;
 	return file;
 }

@@ -15,17 +15,22 @@
 /* Readahead and RELEASE run in the background; past this many, callers wait. */
 #define MAX_BACKGROUND 64
 
+/* From this protocol version (Linux 6.6) a direct write drops the pages that it covers. */
+#define COHERENT_DIRECT_WRITES 39
+
 /*
  * No writeback cache: a write must reach the host, and its verdict the writer, before it returns.
  * AUTO_INVAL_DATA drops a file's pages whenever new attributes show that it has changed.
  */
-static void op_init(void *fence, struct fuse_conn_info *connection)
+static void op_init(void *context, struct fuse_conn_info *connection)
 {
 	const unsigned wanted = FUSE_CAP_ASYNC_READ | FUSE_CAP_ATOMIC_O_TRUNC |
 				FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_CACHE_SYMLINKS |
 				FUSE_CAP_FLOCK_LOCKS | FUSE_CAP_POSIX_LOCKS | FUSE_CAP_READDIRPLUS;
 
-	(void)fence;
+	struct fence *fence = context;
+
+	fence->direct_writes = connection->proto_minor >= COHERENT_DIRECT_WRITES;
 	connection->want = connection->capable & wanted;
 	connection->max_background = MAX_BACKGROUND;
 	connection->congestion_threshold = MAX_BACKGROUND;

@@ -5,10 +5,13 @@
 
 #define REPORT "hedgefs: requests:"
 #define MAKE_TREE                                                                                  \
-	"cd w; git init -q; for d in $(seq 40); do mkdir d$d; (cd d$d; seq 25 | split -l 1); done;" \
+	"cd w; git init -q; for d in $(seq 40); do mkdir d$d; (cd d$d; seq 25 | split -l 1); "     \
+	"done;"                                                                                    \
 	"find . -name 'x*' -exec touch -d yesterday {} +; git add -A; git commit -qm tree"
 
-enum { FILES = 1000 };
+enum {
+	FILES = 1000
+};
 
 static size_t count_reports(void)
 {
@@ -40,7 +43,7 @@ static long requests(const struct fixture *fixture, const char *suffix)
 }
 
 static void assert_budget(const struct fixture *fixture, const char *script, const char *suffix,
-                          long budget)
+			  long budget)
 {
 	long before = requests(fixture, suffix);
 
@@ -49,7 +52,8 @@ static void assert_budget(const struct fixture *fixture, const char *script, con
 	long used = requests(fixture, suffix) - before;
 
 	if (used > budget)
-		fail_now("%s: %ld requests (%s), and the budget is %ld", script, used, suffix, budget);
+		fail_now("%s: %ld requests (%s), and the budget is %ld", script, used, suffix,
+			 budget);
 }
 
 static void a_repeated_git_status_stays_in_the_kernel(void **state)
@@ -61,6 +65,31 @@ static void a_repeated_git_status_stays_in_the_kernel(void **state)
 	must_sh(status);
 	must_sh(status);
 	assert_budget(*state, status, "=", FILES / 8);
+}
+
+/* How much is saved depends on who wins a race, so the test only waits for the listing itself. */
+static void after_many_lookups_a_directory_is_listed_unasked(void **state)
+{
+	must_sh("mkdir w/d; cd w/d; seq 200 | xargs touch");
+	fixture_mount(*state, "");
+	must_sh("seq -f m/d/%g 20 | xargs stat >/dev/null");
+	wait_until(requests(*state, " READDIRPLUS=") > 0);
+}
+
+/* A pause in the lookups ends a scan, so a busy machine gets several tries. */
+static void listing_ahead_of_a_scan_asks_and_logs_nothing(void **state)
+{
+	must_sh("for try in $(seq 12); do mkdir w/$try; cd w/$try;"
+		"mkdir -p a b c d $(yes .z/ | head -70 | tr -d '\\n'); touch a/1 a/2 b/f c/f d/f;"
+		"cd ../..; done");
+	fixture_mount(*state, "[read]\ndeny = b\nask = c\n");
+	must_sh("for try in $(seq 12); do"
+		" test -d m/$try/$(yes .z/ | head -70 | tr -d '\\n') -a -f m/$try/a/1 -a -f "
+		"m/$try/a/2;"
+		"done");
+	wait_until(requests(*state, " READDIRPLUS=") >= 6);
+	fixture_unmount(*state);
+	must_sh("test -z \"$(hedgefs log -C w --denied)\"");
 }
 
 static void a_repeated_find_stays_in_the_kernel(void **state)
@@ -90,6 +119,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		fixture_test(a_repeated_git_status_stays_in_the_kernel),
+		fixture_test(after_many_lookups_a_directory_is_listed_unasked),
+		fixture_test(listing_ahead_of_a_scan_asks_and_logs_nothing),
 		fixture_test(a_repeated_find_stays_in_the_kernel),
 		fixture_test(a_file_that_has_not_changed_is_read_once),
 	};

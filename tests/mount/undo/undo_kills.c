@@ -217,7 +217,9 @@ static pid_t start_work(const struct fixture *fixture, struct churn *churn)
 	if (pid > 0)
 		return pid;
 	churn->root = ".";
-	if (chdir("m") == 0)
+	/* Every sequence starts with the changes whose records may say what never happened. */
+	if (chdir("m") == 0 && renameat2(AT_FDCWD, "x", AT_FDCWD, "y", RENAME_EXCHANGE) == 0 &&
+	    rename("x", "z") == 0 && unlink("y") == 0)
 		churn_run(churn, 40);
 	churn_let_go(churn);
 	if (chdir(fixture->root) == 0)
@@ -271,6 +273,9 @@ static void a_daemon_killed_at_any_step_leaves_a_turn_that_can_be_undone(void **
 			churn.locks_out = seed % 2 == 0;
 			churn_plant(&churn);
 			churn.links = true;
+			put_file("w/x", "x");
+			put_file("w/y", "y");
+			put_file("w/z", "z");
 
 			auto_free char *before = picture("w");
 
@@ -280,10 +285,12 @@ static void a_daemon_killed_at_any_step_leaves_a_turn_that_can_be_undone(void **
 			auto_free char *after = picture("w");
 			bool changed = strcmp(before, after) != 0;
 
-			if (changed)
-				must_sh("exec hedgefs undo -C w");
+			int code = sh("exec hedgefs undo -C w", NULL);
+
+			/* A turn whose changes cancel out may or may not have been kept. */
+			assert_true(code == 0 || (code == 1 && !changed));
 			expect_tree(before, seed, step);
-			if (changed)
+			if (code == 0)
 				must_sh("exec hedgefs redo -C w");
 			expect_tree(after, seed, step);
 		}

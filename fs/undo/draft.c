@@ -139,13 +139,14 @@ int draft_reserve(struct draft *draft, uint64_t bytes, uint64_t limit)
 	if (bytes == 0)
 		return 0;
 
-	uint64_t own = draft->bytes += bytes;
+	uint64_t own = atomic_fetch_add(&draft->bytes, bytes) + bytes;
 
 	if (own > limit) {
 		draft->bytes -= bytes;
 		return -EFBIG;
 	}
-	if ((store->board->used += bytes) > limit && own >= draft->next_trim) {
+	if (atomic_fetch_add(&store->board->used, bytes) + bytes > limit &&
+	    own >= draft->next_trim) {
 		draft->next_trim = own + limit / 16;
 		trim_if_free(store, limit - bytes, draft->id);
 		store->board->used += bytes;

@@ -294,7 +294,9 @@ struct journal_step journal_before(struct journal *journal, const struct backing
 void journal_after(struct journal *journal, struct journal_step step, const struct change *change,
 		   int result)
 {
-	if (journal && result >= 0)
+	if (!journal)
+		return;
+	if (result >= 0)
 		twins_follow(&journal->twins, change);
 	if (!step.recording)
 		return;

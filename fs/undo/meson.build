@@ -15,6 +15,7 @@ fs_sources += files(
   'rewind.c',
   'saver.c',
   'seal.c',
+  'seal_on_disk.c',
   'store.c',
   'timeline.c',
   'trim.c',

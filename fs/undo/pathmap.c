@@ -225,6 +225,6 @@ char *pathmap_path(const struct pathnode *node, const char *root)
 		if (start > path)
 			*--start = '/';
 	}
-	memcpy(path, root, root_length);
+	(void)mempcpy(path, root, root_length);
 	return path;
 }

@@ -64,11 +64,12 @@ static int settle_doubts(struct sealer *sealer)
 
 	for (size_t i = turn->count; result == 0 && i-- > 0;) {
 		const struct record *record = &turn->records[i];
+		bool unmoved =
+			record_moves(record) && i == turn->count - 1 && move_failed(sealer, record);
+		bool unremoved = record->kind == RECORD_TAKEN && !record->cancelled &&
+				 blob_is_shared(sealer->dir_fd, record->state.blob);
 
-		if (record_moves(record) && i == turn->count - 1 && move_failed(sealer, record))
-			result = cancel(sealer, record);
-		else if (record->kind == RECORD_TAKEN && !record->cancelled &&
-			 blob_is_shared(sealer->dir_fd, record->state.blob))
+		if (unmoved || unremoved)
 			result = cancel(sealer, record);
 		if (only_last && !record->cancelled)
 			break;
@@ -295,65 +296,4 @@ bool seal_found_nothing(const struct turn *turn)
 		return false;
 	return !(ending->flags & TURN_INCOMPLETE) && !ending->created && !ending->modified &&
 	       !ending->removed && !ending->moved && !ending->git && !ending->outside;
-}
-
-static int write_from(int log_fd, const struct bytes *log, size_t at)
-{
-	if (ftruncate(log_fd, (off_t)at) < 0)
-		return -errno;
-	while (at < log->size) {
-		ssize_t written = pwrite(log_fd, log->data + at, log->size - at, (off_t)at);
-
-		if (written < 0)
-			return -errno;
-		at += (size_t)written;
-	}
-	return 0;
-}
-
-/* A killed writer may also have made a blob and no record of it. */
-static void remove_unused_blobs(const struct store *store, const struct turn *turn, bool killed)
-{
-	auto_fd int dir_fd = store_open_turn(store, turn->shelf, turn->id);
-	auto_ids struct ids blobs = { 0 };
-
-	if (dir_fd < 0 || (killed && ids_list(dir_fd, &blobs) < 0))
-		return;
-
-	auto_free bool *used = calloc(blobs.count + 1, sizeof(*used));
-
-	for (size_t i = 0; used && i < turn->count; i++) {
-		const struct record *record = &turn->records[i];
-
-		if (!record_saves(record) || !record->state.blob)
-			continue;
-		if (record->cancelled)
-			blob_remove(dir_fd, record->state.blob);
-
-		const uint64_t *found = ids_find(&blobs, record->state.blob);
-
-		if (found)
-			used[found - blobs.items] = true;
-	}
-	for (size_t i = 0; used && i < blobs.count; i++)
-		if (!used[i])
-			blob_remove(dir_fd, blobs.items[i]);
-}
-
-int seal_on_disk(const struct ledger *ledger, uint64_t id, int log_fd, unsigned flags)
-{
-	auto_turn struct turn turn = { 0 };
-	int result = turn_load(ledger->store, SHELF_OPEN, id, &turn);
-	size_t recorded = turn.log.size;
-
-	if (result == 0)
-		result = seal_in_memory(ledger, &turn, flags);
-	if (result == -ENOENT || (result == 0 && seal_found_nothing(&turn)))
-		return store_drop_turn(ledger->store, SHELF_OPEN, id);
-	if (result == 0)
-		result = write_from(log_fd, &turn.log, recorded);
-	if (result < 0)
-		return result;
-	remove_unused_blobs(ledger->store, &turn, flags & TURN_KILLED);
-	return 1;
 }

@@ -45,6 +45,8 @@ static int check_heading(const struct bytes *log)
 {
 	const size_t magic = sizeof(LOG_MAGIC) - 1;
 
+	if (!log->data)
+		return -ENODATA;
 	if (memcmp(log->data, LOG_HEADING, log->size < HEADING_SIZE ? log->size : HEADING_SIZE) ==
 	    0)
 		return log->size < HEADING_SIZE ? -ENODATA : 0;

@@ -39,9 +39,7 @@ static void tell_conflict(const char *prefix, const struct conflict *conflict)
 		[CONFLICT_LINK] = "has become a link since turn",
 		[CONFLICT_NO_PARENT] = "is no longer a directory, as it was in turn",
 		[CONFLICT_OVERLAP] = "was also changed, at the same time, by turn",
-		[CONFLICT_STALE_COPY] =
-			"has a saved copy that is damaged, or was still being written "
-			"after its removal, in turn",
+		[CONFLICT_STALE_COPY] = "was damaged, or still being written, once saved by turn",
 	};
 	const char *path = *conflict->path ? conflict->path : ".";
 

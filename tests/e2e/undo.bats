@@ -317,7 +317,7 @@ load undoing
 	cp -r w o/copy
 	in_w undo --into o/copy
 	is second
-	same "$(ls o/copy | xargs) $(cat o/copy/top o/copy/src/lib/util.c | xargs)" 'src top top int util;'
+	same "$(names o/copy) $(cat o/copy/top o/copy/src/lib/util.c | xargs)" 'src top top int util;'
 	same "$(in_w turns --json | jq -r .state)" "done"
 	hedgefs redo -C o/copy
 	diff -r --no-dereference w o/copy
@@ -392,7 +392,7 @@ load undoing
 	fenced 'echo b >b; echo b >>f'
 	end_run
 	in_w undo
-	same "$(ls w | xargs) $(xargs <w/f)" 'a f 0 a'
+	same "$(names w) $(xargs <w/f)" 'a f 0 a'
 	in_w undo
 	is first
 }

@@ -14,13 +14,13 @@ on_terminal() {
 	fenced 'printf c >>binary; printf "no newline" >>top; chmod +x top; ln -sfn tool src/link
 		mv src/lib "li b"; rm src/main.c with* was-file; mkdir was-file; seq 9 >was-file/f
 		mv tab* "qu\"ote"; : >empty; ln -s /etc/passwd out'
-	in_w diff >patch
-	(cd o/copy && git apply ../../patch)
+	in_w diff >turn.diff
+	(cd o/copy && git apply ../../turn.diff)
 	diff -r --no-dereference w o/copy
 	[[ -x o/copy/top ]]
-	holds "$(<patch)" 'rename from src/lib/util.c'
+	holds "$(<turn.diff)" 'rename from src/lib/util.c'
 	in_w undo
-	(cd o/copy && git apply -R ../../patch)
+	(cd o/copy && git apply -R ../../turn.diff)
 	diff -r --no-dereference w o/copy
 }
 
@@ -81,8 +81,8 @@ on_terminal() {
 @test "files in .git folders are left out, and that is said" {
 	git -C w init -q
 	fenced 'echo 1 >f; git add f; git commit -qm f; git init -q nested'
-	in_w diff >patch 2>said
-	same "$(grep ^diff patch)" 'diff --git a/f b/f'
+	in_w diff >turn.diff 2>said
+	same "$(grep ^diff turn.diff)" 'diff --git a/f b/f'
 	holds "$(<said)" 'what turn 1 changed in .git'
 	holds "$(<said)" 'files in .git folders'
 }

@@ -45,7 +45,7 @@ with_small_state() {
 	refused 'turn 2 is incomplete' in_w undo 1
 	holds "$(in_w diff 2>&1)" 'incomplete, and so is the patch'
 	holds "$(in_w undo --force 2>&1)" 'not restored: big'
-	same "$(ls w | xargs)" 'earlier small'
+	same "$(names w)" 'earlier small'
 }
 
 @test "a change that fails loses nothing, even if its path could not be saved" {
@@ -170,7 +170,7 @@ with_small_state() {
 	python3 "$BATS_TEST_DIRNAME/journal_v1.py" w "$(journal)" closed
 	holds "$(in_w turns)" '1 created, 2 removed, 1 moved  a command'
 	in_w undo
-	same "$(ls w | xargs) $(<w/link) $(stat -c '%a %Y' w/gone)" 'gone link old kept 640 1000000000'
+	same "$(names w) $(<w/link) $(stat -c '%a %Y' w/gone)" 'gone link old kept 640 1000000000'
 }
 
 @test "a turn that was open when the machine went down is incomplete" {
@@ -179,5 +179,5 @@ with_small_state() {
 	same "$(states)" 1:incomplete
 	refused incomplete in_w undo
 	in_w undo --force
-	same "$(ls w | xargs)" 'gone link old'
+	same "$(names w)" 'gone link old'
 }

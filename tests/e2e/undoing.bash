@@ -16,6 +16,10 @@ journal() {
 	echo "$(echo "$XDG_STATE_HOME"/hedgefs/workspaces/w-*)/journal"
 }
 
+names() {
+	(cd "$1" && echo *)
+}
+
 sample_tree() {
 	mkdir -p "$W/src/lib" "$W/src/empty"
 	echo 'int main;' >"$W/src/main.c"

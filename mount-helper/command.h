@@ -27,8 +27,9 @@ enum option_set {
 	TAKES_JSON = 1 << 7,
 	TAKES_FOLLOW = 1 << 8, /* -f --denied */
 	TAKES_STAT = 1 << 9,
-	TAKES_REWIND = 1 << 10,  /* --force --dry-run --git --into */
+	TAKES_REWIND = 1 << 10,  /* --git --into */
 	TAKES_COMMAND = 1 << 11, /* options end at the first operand */
+	TAKES_FORCE = 1 << 12,   /* --force --dry-run */
 };
 
 struct options {

@@ -241,16 +241,21 @@ static bool changes_inode(const struct change *change)
 	       change->kind == CHANGE_WRITE || change->kind == CHANGE_METADATA;
 }
 
-static int save_twins(struct journal *journal, const struct policy *policy,
-		      const struct change *change, const struct bytes *paths)
+static int save_twins(struct journal *journal, struct recording *whole, const struct change *change,
+		      const struct bytes *paths)
 {
 	struct change twin = *change;
 	int result = 0;
 
 	for (size_t at = 0; at < paths->size; at += strlen(twin.path) + 1) {
-		struct recording recording = { .policy = policy };
+		struct recording recording = { .policy = whole->policy };
+		struct stat st;
 
 		twin.path = paths->data + at;
+		if (backing_stat(journal->recorder.ledger.backing, twin.path, &st) == -EACCES) {
+			whole->hidden_twin = true;
+			continue;
+		}
 
 		int saved = recorder_before(&journal->recorder, &recording, &twin);
 
@@ -258,6 +263,17 @@ static int save_twins(struct journal *journal, const struct policy *policy,
 		result = result < 0 ? result : saved;
 	}
 	return result;
+}
+
+/* The gate cuts a file loose from a name that it cannot see, unless the file is open. */
+static void check_hidden_twin(struct journal *journal, const char *path)
+{
+	struct stat st;
+
+	if (backing_stat(journal->recorder.ledger.backing, path, &st) == 0 && st.st_nlink == 1)
+		return;
+	draft_mark_incomplete(journal->recorder.draft);
+	warn_of_loss(journal, path, -EACCES);
 }
 
 struct journal_step journal_before(struct journal *journal, const struct backing *backing,
@@ -284,7 +300,7 @@ struct journal_step journal_before(struct journal *journal, const struct backing
 	if (unknown < 0)
 		draft_mark_incomplete(journal->recorder.draft);
 
-	result = save_twins(journal, policy, change, &twins);
+	result = save_twins(journal, recording, change, &twins);
 	if (unknown < 0 || result < 0)
 		warn_of_loss(journal, change->path, unknown < 0 ? unknown : result);
 	recording->error = recorder_before(&journal->recorder, recording, change);
@@ -303,6 +319,8 @@ void journal_after(struct journal *journal, struct journal_step step, const stru
 	recorder_after(&journal->recorder, step.recording, change, result >= 0);
 	if (step.recording->error < 0 && (result >= 0 || !step.recording->claim.lost))
 		warn_of_loss(journal, change->path, step.recording->error);
+	if (step.recording->hidden_twin && result >= 0)
+		check_hidden_twin(journal, change->path);
 	free(step.recording);
 	leave(journal);
 }

@@ -15,9 +15,11 @@ struct recorder {
 struct recording {
 	const struct policy *policy; /* NULL skips nothing and sets no limit */
 	struct claim claim;
-	int error; /* for the caller to keep until it knows whether the change happened */
 	uint64_t move_order;
 	bool moves_directory, crosses;
+	/* For the daemon to keep until it knows whether the change happened. */
+	int error;
+	bool hidden_twin; /* another name of the file lies in a directory closed to its owner */
 };
 
 /* Hold the journal's lock. The recorder's ledger is set, and it stays at its address. */

@@ -212,10 +212,6 @@ static int run_undo(const struct options *options)
 
 static int run_redo(const struct options *options)
 {
-	if (options->git || options->into) {
-		say("redo takes back the whole of the last undo, so it has no --git or --into");
-		return EXIT_USAGE;
-	}
 	return rewind_to(options, redo_target, TURN_REDO);
 }
 
@@ -229,7 +225,7 @@ const struct command command_undo = {
 		"latest turn, and an older one rewinds all since. If a path has changed since its "
 		"turn ended, that is listed and nothing is changed.",
 	.example = "hedgefs undo --dry-run",
-	.takes = TAKES_WORKSPACE | TAKES_REWIND | TAKES_QUIET,
+	.takes = TAKES_WORKSPACE | TAKES_FORCE | TAKES_REWIND | TAKES_QUIET,
 	.run = run_undo,
 };
 
@@ -238,6 +234,6 @@ const struct command command_redo = {
 	.summary = "Take back the last undo",
 	.details = "It also brings back whatever that undo overwrote with --force.",
 	.example = "hedgefs redo",
-	.takes = TAKES_WORKSPACE | TAKES_REWIND | TAKES_QUIET,
+	.takes = TAKES_WORKSPACE | TAKES_FORCE | TAKES_QUIET,
 	.run = run_redo,
 };

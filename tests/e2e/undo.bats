@@ -223,6 +223,20 @@ load undoing
 	same "$(<o/blob)" store
 }
 
+@test "a link made in the view changes with its twin in a later turn, seen or not" {
+	mount_view
+	mkdir m/d && echo 1 >m/a && ln m/a m/d/b
+	in_w checkpoint
+	keep first
+	echo 2 >>m/a
+	same "$(<w/d/b)" $'1\n2'
+	chmod 0 m/d
+	in_w checkpoint
+	echo 3 >>m/a
+	in_w undo 2
+	is first
+}
+
 @test "an edit after an undo does not reach the journal" {
 	echo old >w/f
 	fenced 'rm f'

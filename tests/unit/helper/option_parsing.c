@@ -41,8 +41,8 @@ static void each_switch_sets_its_own_field_for_its_own_commands(void **state)
 		{ "-f", TAKES_FOLLOW, offsetof(struct options, follow) },
 		{ "--denied", TAKES_FOLLOW, offsetof(struct options, denied) },
 		{ "--stat", TAKES_STAT, offsetof(struct options, stat) },
-		{ "--force", TAKES_REWIND, offsetof(struct options, force) },
-		{ "--dry-run", TAKES_REWIND, offsetof(struct options, dry_run) },
+		{ "--force", TAKES_FORCE, offsetof(struct options, force) },
+		{ "--dry-run", TAKES_FORCE, offsetof(struct options, dry_run) },
 		{ "--git", TAKES_REWIND, offsetof(struct options, git) },
 	};
 	struct parsed parsed;

@@ -48,13 +48,16 @@ static enum op modify_op(const struct act *act, const struct scene *scene)
 	return created_at && created_at == text_hash(scene->at.path, 0) ? OP_CREATE : OP_MODIFY;
 }
 
+/* A yes covers the name that was shown, so each other name has a question of its own. */
 static void hear_other_name(struct trial *trial, const struct change *change,
 			    const struct place *place)
 {
 	struct change through_it = *change;
 
 	through_it.path = place->path;
+	trial->other_name = place->path;
 	trial_need(trial, OP_MODIFY, place);
+	trial->other_name = NULL;
 	trial_ask_git(trial, &through_it);
 }
 
@@ -65,7 +68,11 @@ static bool may_change_along(struct trial *trial, const struct change *change,
 
 	hear_other_name(&aside, change, place);
 	trial->inspect_writes |= aside.inspect_writes;
-	return trial_is_won(&aside);
+	if (trial_is_over(&aside))
+		return false;
+	if (aside.obstacle.path)
+		hear_other_name(trial, change, place);
+	return true;
 }
 
 /*

@@ -5,6 +5,7 @@
 #include "fs/git/guard.h"
 #include "policy/base/path.h"
 #include "policy/base/scope.h"
+#include "policy/base/text.h"
 
 int gate_error_of(enum verdict verdict)
 {
@@ -62,6 +63,8 @@ static void need_answer(struct trial *trial, struct need need)
 
 	/* Who may change a file may read it, by the same rule. */
 	need.key = answers_key(rule, scope);
+	if (trial->other_name)
+		need.key = text_hash(trial->other_name, need.key);
 	if (need.op == OP_READ && !answers_find(trial->answers, need.key, &allowed))
 		need.key = answers_key(rule, scope | SCOPE_READ);
 	if (!answers_find(trial->answers, need.key, &allowed))

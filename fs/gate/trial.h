@@ -16,7 +16,8 @@ struct trial {
 	struct fence *fence;
 	const struct answers *answers;
 	pid_t pid;
-	const char *new_name; /* of a rename or a hard link */
+	const char *new_name;   /* of a rename or a hard link */
+	const char *other_name; /* of the file that changes, while that name is heard */
 
 	/* The first refusal or, failing that, the first open question. */
 	struct need obstacle;
@@ -40,11 +41,6 @@ void trial_clear(struct trial *trial);
 static inline bool trial_is_over(const struct trial *trial)
 {
 	return trial->refusal != 0 || trial->error != 0;
-}
-
-static inline bool trial_is_won(const struct trial *trial)
-{
-	return !trial_is_over(trial) && !trial->obstacle.path;
 }
 
 void trial_fail(struct trial *trial, int error);

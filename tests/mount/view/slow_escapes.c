@@ -52,8 +52,7 @@ static void a_locked_directory_hides_no_link_from_the_next_start(void **state)
 		"mkdir w/.claude; ln -s ../real w/.claude/settings.json; chmod 0 w/.claude",
 		"mkdir -p w/.claude/hooks; ln -s ../../real w/.claude/hooks/h; chmod 0 w/.claude",
 		"mkdir w/.husky; ln -s ../real w/.husky/h; chmod 300 w/.husky",
-		"mkdir w/a w/b; ln -s ../b/l/x w/a/key; ln -s .. w/b/l; ln -s real w/x; chmod 0 "
-		"w/b",
+		"cd w; mkdir a b; ln -s ../b/l/real a/key; ln -s .. b/l; chmod 0 b",
 	};
 
 	for (size_t i = 0; i < LENGTH(setups); i++) {

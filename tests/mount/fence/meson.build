@@ -7,5 +7,6 @@ mount_tests += files(
   'outside_paths.c',
   'renames.c',
   'rule_reach.c',
+  'stubs.c',
   'visibility.c',
 )

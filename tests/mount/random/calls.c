@@ -154,8 +154,13 @@ static long map(int fd, const struct step *step, struct outcome *outcome, bool w
 	return result;
 }
 
+/* As cp does, it asks the size first: the kernel's may lag behind a write through another name. */
 static long copy_to_next_slot(const struct player *player, const struct step *step)
 {
+	struct stat st;
+
+	if (fstat(player->slots[step->slot], &st) < 0)
+		return -1;
 	return copy_file_range(player->slots[step->slot], &(off_t){ 0 },
 			       player->slots[(step->slot + 1) % SLOTS], &(off_t){ step->offset },
 			       step->size, 0);

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 enum {
-	SHRINK_MS = 45000
+	SHRINK_MS = 90000
 };
 
 struct trial {
@@ -37,16 +37,17 @@ static bool fails(struct trial *trial, const struct round *round, unsigned attem
 	return false;
 }
 
-/* Drops the steps from `start` to `end` if the round still fails without them. */
-static bool drop(struct trial *trial, size_t start, size_t end)
+/* Drops the steps from `start` to `end`, and the idle ones if asked, if the round still fails. */
+static bool drop(struct trial *trial, size_t start, size_t end, bool idle_too)
 {
 	struct round shorter = trial->round;
 	auto_free struct step *steps = calloc(shorter.count + 1, sizeof(*steps));
 
-	memcpy(steps, shorter.steps, start * sizeof(*steps));
-	memcpy(steps + start, shorter.steps + end, (shorter.count - end) * sizeof(*steps));
 	shorter.steps = steps;
-	shorter.count -= end - start;
+	shorter.count = 0;
+	for (size_t i = 0; i < trial->round.count; i++)
+		if ((i < start || i >= end) && !(idle_too && trial->round.steps[i].idle))
+			steps[shorter.count++] = trial->round.steps[i];
 	if (!fails(trial, &shorter, trial->campaign->attempts))
 		return false;
 	memcpy(trial->round.steps, steps, shorter.count * sizeof(*steps));
@@ -59,13 +60,14 @@ static void shrink(struct trial *trial)
 {
 	int64_t deadline = clock_ms() + SHRINK_MS;
 
+	drop(trial, 0, 0, true);
 	for (size_t run = trial->round.count; run > 0;) {
 		bool dropped = false;
 
 		for (size_t end = trial->round.count; end > 0 && clock_ms() < deadline;) {
 			size_t start = end > run ? end - run : 0;
 
-			dropped |= drop(trial, start, end);
+			dropped |= drop(trial, start, end, false);
 			end = start;
 		}
 		if (run > 1 || !dropped)

@@ -3,4 +3,4 @@ random_lib = static_library(
   files('calls.c', 'campaign.c', 'step.c', 'world.c'),
   dependencies: harness_dep,
 )
-mount_tests += files('invariants.c')
+mount_tests += files('differential.c', 'invariants.c')

@@ -29,6 +29,7 @@ struct step {
 	char path[STEP_PATH], other[STEP_PATH];
 	unsigned player, slot, offset, size;
 	unsigned choice; /* an index into the call's choices */
+	bool idle;       /* set by a play that saw the step do nothing, to speed up shrinking */
 };
 
 struct choice {

@@ -177,7 +177,11 @@ static void raise_descriptor_limit(void)
 static int build(struct work *work)
 {
 	bool is_root = geteuid() == 0;
-	int result = work->mounts ? copy_host(work) : failed_to(work, -ENOMEM, "make", "/");
+
+	if (!work->mounts)
+		return problem_set(work->problem, -ENOMEM, "out of memory");
+
+	int result = copy_host(work);
 
 	raise_descriptor_limit();
 	if (result == 0)

@@ -131,12 +131,13 @@ for family, address in ((socket.AF_INET, ('127.0.0.1', 0)), (socket.AF_UNIX, '/t
 
 @test "no descriptor above 2 goes in" {
 	echo secret >"$O/f"
-	same "$(fenced 'ls /proc/$$/fd' 5<"$O/f" 7<"$O" 200>>"$O/f")" $'0\n1\n2'
+	same "$(fenced 'ls /proc/$$/fd' 5<"$O/f" 7<"$O" 200>>"$O/log")" $'0\n1\n2'
 }
 
 @test "the rules of this run and the next cannot be changed" {
 	mkdir sub
-	printf '[write]\ndeny = k\n' | tee .hedgefs.ini >extra.ini
+	printf '[write]\ndeny = k\n' >.hedgefs.ini
+	cp .hedgefs.ini extra.ini
 	rules '[external]' 'write = ~'
 	before=$(<"$RULES")
 	for script in 'echo >.hedgefs.ini' 'rm .hedgefs.ini' 'mv .hedgefs.ini x' 'touch /tmp/x; mv /tmp/x .hedgefs.ini' \

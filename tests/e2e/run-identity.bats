@@ -25,11 +25,11 @@ load sandbox
 }
 
 @test "the configuration may be in the XDG folder, wherever that is" {
-	for XDG_CONFIG_HOME in "$HOME/.config" "$HOME/settings" "$T/elsewhere"; do
-		mkdir -p "$XDG_CONFIG_HOME/git"
+	for folder in "$HOME/.config" "$HOME/settings" "$T/elsewhere"; do
+		mkdir -p "$folder/git"
 		rm -f "$HOME/.gitconfig"
-		git config -f "$XDG_CONFIG_HOME/git/config" user.name "${XDG_CONFIG_HOME##*/}"
-		same "$(fenced 'git config user.name')" "${XDG_CONFIG_HOME##*/}"
+		git config -f "$folder/git/config" user.name "${folder##*/}"
+		same "$(env XDG_CONFIG_HOME="$folder" hedgefs run git config user.name)" "${folder##*/}"
 	done
 }
 

@@ -29,9 +29,8 @@ load sandbox
 }
 
 @test "nothing can be slipped into the pipe that a host shell reads its script from" {
-	slip='echo "touch $O/slipped" | dd of=/proc/$$/fd/0 oflag=nonblock; touch tried'
-	export slip
-	{ echo 'hedgefs run sh -c "$slip"'; wait_until test -e tried; } | bash
+	echo 'echo "touch $O/slipped" | dd of=/proc/$$/fd/0 oflag=nonblock; touch tried' >slip
+	{ echo 'hedgefs run sh slip'; wait_until test -e tried; } | bash
 	[[ -e tried ]]
 	[[ ! -e $O/slipped ]]
 }

@@ -112,7 +112,7 @@ void start_command(const struct note *start)
 	size_t argument_count = (size_t)start->value;
 	char **words = read_words(start->fds[START_WORDS], argument_count);
 
-	if (!words)
+	if (!words || !words[0] || !words[1])
 		give_up(NOTE_NOT_CONFINED, errno, EXIT_RUN_FAILED);
 
 	int result = confine(start);

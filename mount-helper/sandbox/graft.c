@@ -49,6 +49,14 @@ static int copy_host(const struct work *work)
 	return 0;
 }
 
+/* The view serves what the kernel cannot bind read-only, if more slowly. */
+static int bind_system(const char *path, int host, int view)
+{
+	int fd = mounts_bind_for_sealing(host, path);
+
+	return fd == -EINVAL ? mounts_bind(view, path) : fd;
+}
+
 static int take_from_host(const struct work *work, const struct place *place, int host, int view)
 {
 	switch (place->kind) {
@@ -57,7 +65,7 @@ static int take_from_host(const struct work *work, const struct place *place, in
 	case PLACE_HOME:
 		return mounts_bind(host, work->graft->home_dir);
 	case PLACE_NATIVE:
-		return mounts_bind_for_sealing(host, place->path);
+		return bind_system(place->path, host, view);
 	case PLACE_SCRATCH:
 		return mounts_new_tmpfs("1777");
 	default:

@@ -10,7 +10,7 @@ int mounts_new_tmpfs(const char *mode);
 /* A bind of `path` below `root`, with the mounts beneath it and their flags as they are. */
 int mounts_bind(int root, const char *path);
 
-/* Like mounts_bind(), for what mounts_seal() is to make read-only. */
+/* Like mounts_bind(), for what mounts_seal() is to make read-only; -EINVAL if it cannot. */
 int mounts_bind_for_sealing(int root, const char *path);
 
 int mounts_attach(int mount_fd, int point);

@@ -129,22 +129,18 @@ load sandbox
 	refused 'Read-only file system' fenced 'touch "$O/tool"'
 }
 
-@test "a mount beneath a system path is read-only too" {
-	mkdir "$O/sub"
-	rules '[sandbox]' "system = $O"
-	run -1 unshare --map-root-user --mount sh -ec 'mount -t tmpfs none "$O/sub"; echo seen >"$O/sub/f"
-		hedgefs run sh -c "cat $O/sub/f; touch $O/sub/f"'
-	holds "$output" seen
-	holds "$output" 'Read-only file system'
-}
-
-@test "a system path is read-only on a kernel without mount_setattr" {
-	echo tool >"$O/tool"
-	rules '[sandbox]' "system = $O"
-	export ASAN_OPTIONS=detect_leaks=0 # the leak check cannot work under a tracer
-	refused 'Read-only file system' unshare --map-root-user --mount \
-		strace -f -o "$T/trace" -e trace=mount_setattr -e inject=mount_setattr:error=ENOSYS \
-		hedgefs run sh -ec 'cat "$O/tool"; touch "$O/tool"'
+@test "system paths and the mounts beneath them are read-only, also without mount_setattr" {
+	mkdir -p "$O/plain" "$O/nested/sub"
+	echo seen >"$O/plain/f"
+	rules '[sandbox]' "system = $O/plain" "system = $O/nested"
+	echo 'for f in "$O/plain/f" "$O/nested/sub/f"; do cat "$f"; touch "$f"; done' >script
+	# The leak check cannot work under a tracer.
+	old_kernel="env ASAN_OPTIONS=detect_leaks=0 strace -f -o $T/trace -e trace=mount_setattr"
+	for wrapper in env "$old_kernel -e inject=mount_setattr:error=ENOSYS"; do
+		run -1 unshare --map-root-user --mount sh -ec 'mount -t tmpfs none "$O/nested/sub"
+			echo seen >"$O/nested/sub/f"; $0 hedgefs run -q sh script' "$wrapper"
+		same "$(grep -oE '^seen|Read-only' <<<"$output" | xargs)" 'seen Read-only seen Read-only'
+	done
 	grep -q INJECTED "$T/trace"
 }
 

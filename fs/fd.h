@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 /* The scope owns the descriptor; take_fd() is the only way out. Negative values are ignored. */
-#define auto_fd __attribute__((cleanup(fd_close_scope)))
+#define auto_fd __attribute__((cleanup(fd_close_scope), unused))
 
 static inline void fd_close_scope(const int *fd)
 {

@@ -76,7 +76,11 @@ static int rewind_wreck(const struct wreck *wreck, struct hands *hands, const st
 	const struct ledger *ledger = &hands->recorder.ledger;
 	auto_free struct strand *strands = calloc(wreck->count, sizeof(*strands));
 	auto_rewind struct rewind rewind = {
-		.image = { ledger->backing, ledger->workspace, restore_unlock, hands, problem },
+		.image = { .backing = ledger->backing,
+			   .root = ledger->workspace,
+			   .unlock = restore_unlock,
+			   .context = hands,
+			   .problem = problem },
 		.ledger = ledger,
 	};
 

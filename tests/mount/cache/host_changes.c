@@ -60,10 +60,13 @@ static void f4_a_file_that_is_replaced_all_the_time_is_never_missing_or_torn(voi
 
 	pid_t editor = must(fork());
 
-	for (int i = 0; editor == 0; i++)
-		if (i == 3000 || write_file("w/new", O_CREAT, i % 2 ? "short" : "a longer text") < 0 ||
-		    rename("w/new", "w/f") < 0)
-			_exit(i != 3000);
+	if (editor == 0) {
+		for (int i = 0; i < 3000; i++)
+			if (write_file("w/new", O_CREAT, i % 2 ? "short" : "a longer text") < 0 ||
+			    rename("w/new", "w/f") < 0)
+				_exit(1);
+		_exit(0);
+	}
 
 	int status = 0;
 
@@ -98,7 +101,8 @@ static void fill_caches(void)
 static void change_host(void)
 {
 	must_sh("cd w/d; printf 23 >>grows; chmod 600 grows; rm goes; echo came >comes;"
-	        "ln -sf comes link; ln linked twin; rm -r sub; mkdir sub; touch sub/new; chmod 700 .");
+		"ln -sf comes link; ln linked twin; rm -r sub; mkdir sub; touch sub/new; chmod 700 "
+		".");
 }
 
 static void see_changes(void)
@@ -127,7 +131,7 @@ static void f4_stat_lookups_and_listings_follow_the_host(void **state)
 static long count_watches(const struct fixture *fixture)
 {
 	auto_free char *script =
-	        text_format("cat /proc/%d/fdinfo/* | grep -c '^inotify'", (int)fixture->daemon);
+		text_format("cat /proc/%d/fdinfo/* | grep -c '^inotify'", (int)fixture->daemon);
 	auto_free char *output = NULL;
 
 	sh(script, &output);
@@ -139,19 +143,18 @@ static void without_watches_the_view_still_follows_the_host(void **state)
 {
 	(void)state;
 	prepare_host();
-	put_file("follow.sh",
-		 "until [ -e m/ready ]; do sleep 0.02; done\n"
-		 "echo 0 >/proc/sys/user/max_inotify_watches\n"
-		 "test ! -e m/d/comes\n"
-		 "test $(stat -c %s m/d/grows) = 1\n"
-		 "test \"$(ls m/d/sub)\" = old\n"
-		 "test -e m/d/goes\n"
-		 "daemon=$(cut -d ' ' -f 1 /proc/$1/task/$1/children)\n"
-		 "test $(cat /proc/$daemon/fdinfo/* | grep -c ^inotify) = 1\n"
-		 "printf 23 >>w/d/grows; rm w/d/goes; touch w/d/comes w/d/sub/new\n"
-		 "until [ -e m/d/comes ] && [ ! -e m/d/goes ] &&\n"
-		 "  [ $(stat -c %s m/d/grows) = 3 ] && [ $(ls m/d/sub | wc -l) = 2 ]\n"
-		 "do sleep 0.02; done\n");
+	put_file("follow.sh", "until [ -e m/ready ]; do sleep 0.02; done\n"
+			      "echo 0 >/proc/sys/user/max_inotify_watches\n"
+			      "test ! -e m/d/comes\n"
+			      "test $(stat -c %s m/d/grows) = 1\n"
+			      "test \"$(ls m/d/sub)\" = old\n"
+			      "test -e m/d/goes\n"
+			      "daemon=$(cut -d ' ' -f 1 /proc/$1/task/$1/children)\n"
+			      "test $(cat /proc/$daemon/fdinfo/* | grep -c ^inotify) = 1\n"
+			      "printf 23 >>w/d/grows; rm w/d/goes; touch w/d/comes w/d/sub/new\n"
+			      "until [ -e m/d/comes ] && [ ! -e m/d/goes ] &&\n"
+			      "  [ $(stat -c %s m/d/grows) = 3 ] && [ $(ls m/d/sub | wc -l) = 2 ]\n"
+			      "do sleep 0.02; done\n");
 	put_file("few.sh", "touch w/ready; hedgefs mount -f w m & launcher=$!\n"
 			   "trap 'hedgefs unmount m; wait $launcher' EXIT\n"
 			   "timeout 15 sh -ex follow.sh $launcher\n");
@@ -191,8 +194,9 @@ static void a_directory_stays_the_same_for_whoever_stands_in_it(void **state)
 	put_file("w/d/f", "");
 	fixture_mount(*state, "");
 	must_sh("cd m/d; chmod 750 $W/d; touch $W/d $W/d/new;"
-	        "timeout 15 sh -c 'until [ -e new ] && [ $(stat -c %a .) = 750 ]; do sleep .01; done';"
-	        "test $(env pwd -P) = $M/d; echo x >f");
+		"timeout 15 sh -c 'until [ -e new ] && [ $(stat -c %a .) = 750 ]; do sleep .01; "
+		"done';"
+		"test $(env pwd -P) = $M/d; echo x >f");
 	assert_file("w/d/f", "x\n");
 }
 

@@ -2,6 +2,7 @@
  * The seccomp filter, met by this program itself under `hedgefs run`. Each call has arguments that
  * the kernel would refuse, so none has an effect, and the errno tells who refused it.
  */
+#include <limits.h>
 #include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
@@ -19,19 +20,19 @@ struct probe {
 };
 
 static const struct probe probes[] = {
-	{ "TIOCSTI", SYS_ioctl, -1U, TIOCSTI, EPERM, EPERM },
-	{ "TIOCSTI with high bits", SYS_ioctl, -1U, TIOCSTI | UPPER_HALF, EPERM, EPERM },
-	{ "TIOCLINUX", SYS_ioctl, -1U, TIOCLINUX, EPERM, EPERM },
-	{ "an ordinary ioctl", SYS_ioctl, -1U, TIOCGWINSZ, EBADF, EBADF },
-	{ "keyctl", SYS_keyctl, -1U, 0, ENOSYS, ENOSYS },
+	{ "TIOCSTI", SYS_ioctl, UINT_MAX, TIOCSTI, EPERM, EPERM },
+	{ "TIOCSTI with high bits", SYS_ioctl, UINT_MAX, TIOCSTI | UPPER_HALF, EPERM, EPERM },
+	{ "TIOCLINUX", SYS_ioctl, UINT_MAX, TIOCLINUX, EPERM, EPERM },
+	{ "an ordinary ioctl", SYS_ioctl, UINT_MAX, TIOCGWINSZ, EBADF, EBADF },
+	{ "keyctl", SYS_keyctl, UINT_MAX, 0, ENOSYS, ENOSYS },
 	{ "add_key", SYS_add_key, 0, 0, ENOSYS, ENOSYS },
 	{ "request_key", SYS_request_key, 0, 0, ENOSYS, ENOSYS },
 	{ "io_uring_setup", SYS_io_uring_setup, 0, 0, ENOSYS, ENOSYS },
-	{ "syslog", SYS_syslog, -1U, 0, ENOSYS, ENOSYS },
-	{ "vsock", SYS_socket, AF_VSOCK, -1U, EPERM, EINVAL },
-	{ "an ordinary socket", SYS_socket, AF_UNIX, -1U, EINVAL, EINVAL },
+	{ "syslog", SYS_syslog, UINT_MAX, 0, ENOSYS, ENOSYS },
+	{ "vsock", SYS_socket, AF_VSOCK, UINT_MAX, EPERM, EINVAL },
+	{ "an ordinary socket", SYS_socket, AF_UNIX, UINT_MAX, EINVAL, EINVAL },
 #ifdef __x86_64__
-	{ "TIOCSTI by x32", __X32_SYSCALL_BIT | 514, -1U, TIOCSTI, EPERM, EPERM },
+	{ "TIOCSTI by x32", __X32_SYSCALL_BIT | 514, UINT_MAX, TIOCSTI, EPERM, EPERM },
 #endif
 };
 

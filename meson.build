@@ -38,6 +38,7 @@ zlib = dependency('zlib')
 subdir('policy')
 subdir('fs')
 subdir('mount-helper')
+subdir('docs')
 if get_option('tests').allowed()
   subdir('tests')
 endif

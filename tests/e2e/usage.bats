@@ -2,10 +2,7 @@
 # The command line itself: help, version, and what a mistake is told.
 
 load harness
-
-commands() {
-	hedgefs --help | awk '/^Commands:/ { on = 1; next } !NF { on = 0 } on { print $1 }'
-}
+load help
 
 @test "every command has help with an example, within 80 columns" {
 	holds "$(commands | xargs)" "mount unmount explain check init trust"
@@ -22,7 +19,7 @@ commands() {
 	manual=$(<"$HEDGEFS_SOURCE/docs/commands.md")
 	for command in $(commands); do
 		holds "$manual" "hedgefs $command"
-		for flag in $(hedgefs "$command" --help | grep -E '^  (-.,|   ) --' | grep -oE -- '--[a-z-]+'); do
+		for flag in $(options_of "$command"); do
 			holds "$manual" "$flag"
 		done
 	done

@@ -1,0 +1,205 @@
+hedgefs.ini(5)
+
+# NAME
+
+hedgefs.ini - rules for a hedgefs workspace
+
+# SYNOPSIS
+
+_.hedgefs.ini_++
+_~/.config/hedgefs/rules.ini_
+
+# DESCRIPTION
+
+With no rules the workspace is readable and writable, _/usr_ and the usual
+toolchains are read-only, and everything else is absent. Rules change that.
+*hedgefs check* prints those in force, and *hedgefs explain* shows which one
+decides.
+
+The last matching rule wins, however broad it is. What may not be read may not
+be changed. No rule exposes a path or makes a read-only exposure writable.
+
+A file is UTF-8, with one _key_ = _value_ a line, of at most 199 bytes. A key may
+be repeated. A comment starts with *;* or *#*. Quote a value that holds a comma,
+a semicolon, or a *#* after a space. Any error stops the start, with file, line
+and cause.
+
+A saved file takes effect within a second, on open files too. A broken one
+leaves the old rules in force. *[external]* and *[sandbox]* need a restart.
+
+# SECTIONS
+
+## [read]
+
+Opening for reading, listing, and reading links and extended attributes.
+
+*allow* = _pattern_
+	Let it happen.
+
+*ask* = _pattern_
+	Wait until *hedgefs watch* answers, or the fallback applies.
+
+*deny* = _pattern_
+	Fail with EACCES.
+
+*hide* = _pattern_
+	Fail with ENOENT, and leave the name out of listings.
+
+## [write], [modify], [create], [unlink]
+
+*[write]* governs every change, and the others one kind each. All four share one
+order. A rename needs read and unlink on every old path, and create on every new
+one. A mount may remove what it created, despite *[unlink]*.
+
+*allow* = _pattern_
+	Let it happen.
+
+*ask* = _pattern_
+	Wait for an answer.
+
+*deny* = _pattern_
+	Fail with EACCES.
+
+## [external]
+
+What exists outside the workspace. A path starts with _/_ or _~_ and has no
+wildcards. Of the exposures that contain a path, the last wins.
+
+*read* = _path_
+	Expose it read-only. A change fails with EROFS.
+
+*write* = _path_
+	Expose it writable.
+
+## [protect]
+
+*except* = _pattern_
+	Lift built-in protection from what it covers. This exposes nothing.
+
+## [worktree]
+
+The main checkout, when the workspace is a linked git worktree.
+
+*mode* = deny|ask
+	The verdict on changes to its working files. The default is deny.
+
+*allow* = _pattern_|none
+	Allow changes there. The pattern is anchored at the main checkout.
+
+## [links]
+
+*real_for* = _program_|none
+	A program that sees outward links as they are, not as stubs. The default is
+	git.
+
+## [ask]
+
+*timeout* = _seconds_
+	How long a question waits, from 1 to 86400; 2m and 1h work too. The default
+	is 30.
+
+*fallback* = deny|allow
+	The outcome when nobody answers. The default is deny.
+
+## [sandbox]
+
+Settings of *hedgefs run*.
+
+*network* = off|on
+	Whether the command has the host's network. The default is off.
+
+*system* = _path_
+	A toolchain, bound read-only at native speed. Any-depth patterns do not
+	reach into it.
+
+*unset* = _name_
+	Remove an environment variable. Wildcards work.
+
+## [undo]
+
+*limit* = _size_
+	The journal's size, in bytes or with K, M, G or T. The default is 2G.
+
+*skip* = _pattern_
+	Leave it out of the journal.
+
+# PATTERNS
+
+A pattern matches whole components, and covers what it matches and all beneath
+it. As in *gitignore*(5), a slash before the last character anchors it.
+
+/abs, ~/x, $HOME/x
+	The real absolute path, inside the workspace or outside.
+
+src/x, ./x, src/\*\*
+	The path below the workspace's root, never anything outside.
+
+src/, .env, \*.pem, \*\*/x/y
+	Any depth.
+
+Within one name, \* matches any characters, a leading dot included, ? one
+character, and [a-z] or [!a-z] one in or not in the set. \*\* matches zero or more
+directories. There is no escape character: write [\*] for the character itself.
+A pattern may not hold a .. component, braces or a leading !.
+
+Rules name real files: a restriction on a link covers its target too.
+
+# LAYERS AND TRUST
+
+In order of rising precedence:
+
+. the preset *dev*, then each *--preset*
+. the user's _rules.ini_
+. the workspace's _.hedgefs.ini_
+. each *--rules* file
+. *--rw* and *--ro*
+
+A cloned repository must not open the fence. Until *hedgefs trust* has recorded
+the content of _.hedgefs.ini_, each verdict is the stricter of the one with that
+file and the one without it, and its widening settings are ignored.
+
+The presets are:
+
+*dev*
+	Exposes the folders on PATH and the usual toolchains, read-only.
+
+*secrets*
+	Denies reading _.env_ files and private keys, but not their examples.
+
+*read-only*
+	Denies every change in the workspace and its repository.
+
+# BUILT-IN PROTECTION
+
+It outranks every rule, and covers absent files too.
+
+- Rules files and the log cannot be changed, and hedgefs's own folders are
+  hidden. No exception lifts that.
+- git's hooks, configuration and pointer files take only changes that cannot
+  make git run a program.
+- Changes to shell start-up files and to the settings of editors and agents,
+  such as _.bashrc_, _.vscode_ and _.mcp.json_, ask, and fall back to deny.
+- Credentials outside the workspace, such as _~/.ssh_ and _~/.aws_, are hidden.
+
+# EXAMPLE
+
+```
+[read]
+deny  = .env
+hide  = secrets
+
+[write]
+ask   = package.json
+deny  = vendor/**
+allow = vendor/patches
+
+[external]
+read  = ~/projects/library
+
+[undo]
+skip  = target
+```
+
+# SEE ALSO
+
+*hedgefs*(1), and _rules.md_ in the full manual.

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The two ways from a checkout to a working hedgefs: ./dev and meson install.
+# The ways from a checkout to a working hedgefs: ./dev run, ./dev package and meson install.
 
 load harness
 
@@ -60,16 +60,40 @@ mock_build() {
 	refused broken checkout/dev run -C w -- touch ran
 }
 
-@test "an installed hedgefs works with the checkout gone" {
-	copy_checkout
-	meson setup checkout/build checkout --prefix "$T/prefix" -Dbuildtype=plain -Dtests=disabled
-	meson install -C checkout/build
-	rm -r checkout
-	ln -sf "$T/prefix/bin/hedgefs" bin/hedgefs
-
+works_as_installed() {
 	echo secret >w/.env
 	refused 'Permission denied' hedgefs run -C w --preset secrets -- cat .env
 	fenced 'echo inside >f'
 	mount_view
 	same "$(<m/f)" inside
+	unmount_view
+	holds "$(man -M "$1/share/man" hedgefs)" 'fenced view'
+	holds "$(man -M "$1/share/man" 5 hedgefs.ini)" 'last matching rule'
+	cmp "$1/share/bash-completion/completions/hedgefs" "$HEDGEFS_SOURCE/docs/completions/hedgefs.bash"
+	cmp "$1/share/zsh/$2/_hedgefs" "$HEDGEFS_SOURCE/docs/completions/hedgefs.zsh"
+	cmp "$1/share/fish/vendor_completions.d/hedgefs.fish" "$HEDGEFS_SOURCE/docs/completions/hedgefs.fish"
+}
+
+# One test, so that one build serves both.
+@test "hedgefs works from the .deb and from meson install, with the checkout gone" {
+	copy_checkout
+	mv "$(umask 077 && DEB_BUILD_OPTIONS=noopt checkout/dev package)" hedgefs.deb
+	meson configure checkout/build-package --prefix "$T/prefix" -Dzsh-completions=zsh/site-functions
+	meson install -C checkout/build-package
+	rm -r checkout
+
+	same "hedgefs $(dpkg-deb --field hedgefs.deb Version)" "$(hedgefs --version)"
+	depends=$(dpkg-deb --field hedgefs.deb Depends)
+	for name in 'libc6 (>=' libfuse3- libinih libjson-c libseccomp zlib1g bubblewrap fuse3 git; do
+		holds ", $depends" ", $name"
+	done
+	same "$(dpkg-deb --contents hedgefs.deb | grep -vE '^(.rwxr-xr-x|-rw-r--r--) root/root ')" ""
+	dpkg-deb --raw-extract hedgefs.deb root
+	(cd root && md5sum --check --quiet DEBIAN/md5sums)
+
+	ln -sf "$T/root/usr/bin/hedgefs" bin/hedgefs
+	works_as_installed "$T/root/usr" vendor-completions
+	rm w/f
+	ln -sf "$T/prefix/bin/hedgefs" bin/hedgefs
+	works_as_installed "$T/prefix" site-functions
 }

@@ -14,8 +14,8 @@ section() {
 
 @test "the pages render without a warning" {
 	for page in "$PAGE" "$RULES_PAGE"; do
-		scdoc <"$page" >page
-		run -0 --separate-stderr env LC_ALL=C.UTF-8 MANWIDTH=80 man --warnings -l ./page
+		scdoc <"$page" >roff
+		run -0 --separate-stderr env LC_ALL=C.UTF-8 MANWIDTH=80 man --warnings -l ./roff
 		# shellcheck disable=SC2154 # bats sets it
 		same "$stderr" ""
 		holds "$output" "SEE ALSO"
@@ -38,10 +38,11 @@ section() {
 
 @test "hedgefs(1) has every mount option" {
 	run -2 hedgefs w m -o unknown
-	for option in $(grep -oP '(there are|,| and) \K[a-z_]+=?' <<<"$output"); do
+	named=$(grep -oP '(there are|,| and) \K[a-z_]+=?' <<<"$output")
+	for option in $named; do
 		holds "$(section "$PAGE" FSTAB)" "*$option*"
 	done
-	holds "$output" allow_other
+	holds "$named" allow_other
 }
 
 @test "hedgefs.ini(5) has exactly the keys that the reader knows" {

@@ -37,7 +37,8 @@ start_again() {
 
 # All that undo promises: no inode numbers, and no times of directories.
 picture() {
-	describe_tree "$W" | sed -E 's/ inode=[0-9]+ links=[0-9]+//; s/( d [0-7]+ [0-9:]+) size=.*/\1/'
+	{ describe_tree "$W" || true; } |
+		sed -E 's/ inode=[0-9]+ links=[0-9]+//; s/( d [0-7]+ [0-9:]+) size=.*/\1/'
 }
 
 # keep NAME, is NAME: take a picture of the workspace, and compare with it.

@@ -42,18 +42,15 @@ struct notifier {
 	bool stopped;
 };
 
-static int send_notice(int fd, int code, void *body, size_t size, char *name)
+static int send_notice(int fd, int code, struct iovec body, struct iovec tail)
 {
-	size_t name_size = name ? strlen(name) + 1 : 0;
 	struct fuse_out_header header = {
-		.len = (uint32_t)(sizeof(header) + size + name_size),
+		.len = (uint32_t)(sizeof(header) + body.iov_len + tail.iov_len),
 		.error = code,
 	};
-	const struct iovec parts[] = { { &header, sizeof(header) },
-				       { body, size },
-				       { name, name_size } };
+	const struct iovec parts[] = { { &header, sizeof(header) }, body, tail };
 
-	return fd_result(writev(fd, parts, name ? 3 : 2));
+	return fd_result(writev(fd, parts, LENGTH(parts)));
 }
 
 /* An offset of -1 spares the content. */
@@ -61,7 +58,8 @@ static int send_inode(int fd, uint64_t id, int64_t offset)
 {
 	struct fuse_notify_inval_inode_out body = { .ino = id, .off = offset };
 
-	return send_notice(fd, FUSE_NOTIFY_INVAL_INODE, &body, sizeof(body), NULL);
+	return send_notice(fd, FUSE_NOTIFY_INVAL_INODE, (struct iovec){ &body, sizeof(body) },
+			   (struct iovec){ 0 });
 }
 
 static void send_job(int fd, const struct job *job)
@@ -71,10 +69,11 @@ static void send_job(int fd, const struct job *job)
 		return;
 	}
 
-	struct fuse_notify_inval_entry_out body = { job->id, (uint32_t)strlen(job->name),
-						    EXPIRE_ONLY };
+	size_t length = strlen(job->name);
+	struct fuse_notify_inval_entry_out body = { job->id, (uint32_t)length, EXPIRE_ONLY };
 
-	send_notice(fd, FUSE_NOTIFY_INVAL_ENTRY, &body, sizeof(body), job->name);
+	send_notice(fd, FUSE_NOTIFY_INVAL_ENTRY, (struct iovec){ &body, sizeof(body) },
+		    (struct iovec){ job->name, length + 1 });
 }
 
 static void job_free(struct job *job)
@@ -248,6 +247,17 @@ void notifier_drop_inode(struct notifier *notifier, struct inode_id inode,
 	for (size_t i = 0; i < nodes.count; i++)
 		if (nodes.nodes[i] != spared)
 			notifier_drop_attributes(notifier, nodes.nodes[i]);
+}
+
+bool notifier_store(struct notifier *notifier, const struct node *node, void *data, size_t size)
+{
+	struct fuse_notify_store_out body = { .size = (uint32_t)size };
+
+	if (!notifier)
+		return false;
+	body.nodeid = fence_id_of(notifier->fence, node);
+	return send_notice(notifier->fuse_fd, FUSE_NOTIFY_STORE,
+			   (struct iovec){ &body, sizeof(body) }, (struct iovec){ data, size }) > 0;
 }
 
 void notifier_expire(struct notifier *notifier, const struct node *node)

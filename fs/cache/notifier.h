@@ -19,6 +19,9 @@ void notifier_drop_listing(struct notifier *notifier, const struct node *dir);
 void notifier_drop_inode(struct notifier *notifier, struct inode_id inode,
 			 const struct node *spared);
 
+/* Fills the empty cache of a file that nobody is reading. Acts at once, and says if it worked. */
+bool notifier_store(struct notifier *notifier, const struct node *node, void *data, size_t size);
+
 /* These two act soon. An expired name is looked up again at its next use. */
 void notifier_expire(struct notifier *notifier, const struct node *node);
 void notifier_drop_content(struct notifier *notifier, const struct node *node);

@@ -7,6 +7,9 @@
 #include "fs/tree/freshness.h"
 #include "policy/base/text.h"
 
+/* Whoever opens a file this small nearly always reads all of it. */
+#define MAX_PUSHED 32768
+
 struct opening {
 	struct call *call;
 	struct handle *handle;
@@ -126,6 +129,27 @@ static struct fuse_file_info file_info_of(const struct opening *opening)
 	return file;
 }
 
+/*
+ * Handing over a small file with its first open saves the READ, and the GETATTR that the kernel
+ * sends after one. Returns false if a change may have come between, and the cache must go.
+ */
+static bool push_content(const struct opening *opening)
+{
+	struct fence *fence = opening->call->fence;
+	struct node *node = opening->call->node;
+	size_t size = (size_t)opening->st.st_size;
+	char data[MAX_PUSHED];
+	struct stat st;
+
+	if (handle_writes(opening->handle) || size == 0 || size > sizeof(data) ||
+	    pread(opening->handle->fd, data, size, 0) != (ssize_t)size)
+		return false;
+	return notifier_store(fence->notifier, node, data, size) &&
+	       tree_opens(fence->tree, node) == 1 && fstat(opening->handle->fd, &st) == 0 &&
+	       st.st_ctim.tv_sec == opening->st.st_ctim.tv_sec &&
+	       st.st_ctim.tv_nsec == opening->st.st_ctim.tv_nsec;
+}
+
 static int serve_open(struct call *call)
 {
 	struct fence *fence = call->fence;
@@ -146,7 +170,8 @@ static int serve_open(struct call *call)
 		/* The reply carries no size, so a stale one must be gone before it. */
 		if (!fresh.attributes)
 			notifier_drop_attributes(fence->notifier, call->node);
-		file.keep_cache = fresh.content;
+		file.keep_cache = fresh.content ||
+				  (fresh.empty && fresh.attributes && push_content(&opening));
 	}
 	if (fuse_reply_open(call->req, &file) < 0 && opening.handle)
 		handle_free(fence->tree, opening.handle);

@@ -150,6 +150,12 @@ static bool is_young(const struct stat *st)
 	return nanoseconds(now) - YOUNG_NS < nanoseconds(st->st_ctim);
 }
 
+unsigned tree_opens(struct tree *tree, const struct node *node)
+{
+	TREE_LOCKED(tree);
+	return node->opens;
+}
+
 struct freshness tree_revalidate(struct tree *tree, struct node *node, const struct stat *st)
 {
 	uint64_t stamp = stamp_of(st);
@@ -159,6 +165,7 @@ struct freshness tree_revalidate(struct tree *tree, struct node *node, const str
 	struct freshness freshness = {
 		.attributes = node->told_stamp == stamp,
 		.content = node->data_stamp == stamp,
+		.empty = node->opens == 1 && !young,
 	};
 
 	node->data_stamp = young ? 0 : stamp;

@@ -40,7 +40,11 @@ bool tree_is_own_state(struct tree *tree, const struct node *node, const struct 
 struct freshness {
 	bool attributes;
 	bool content;
+	bool empty; /* this is the first open, so the kernel has no content at all */
 };
+
+/* How often the node has been opened; it stops at 2. */
+unsigned tree_opens(struct tree *tree, const struct node *node);
 
 /* At an open: what of the kernel's cache still matches `st`. The caller drops the rest. */
 struct freshness tree_revalidate(struct tree *tree, struct node *node, const struct stat *st);

@@ -32,6 +32,8 @@ int handle_new(struct tree *tree, struct node *node, int fd, int flags, const st
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 	};
 	node->holds++;
+	if (node->opens < 2)
+		node->opens++;
 	*ret = node->handles = take_ptr(&handle);
 	return 0;
 }

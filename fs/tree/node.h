@@ -26,6 +26,7 @@ struct node {
 	mode_t type;
 	enum node_kind kind;
 	uint8_t marks;
+	uint8_t opens;
 	uint8_t names_looked_up;
 	bool attached;
 	bool folds_case;

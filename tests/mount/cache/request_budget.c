@@ -109,8 +109,8 @@ static void a_file_that_has_not_changed_is_read_once(void **state)
 
 	must_sh(MAKE_TREE);
 	fixture_mount(*state, "");
-	must_sh(read);
-	must_sh(read);
+	assert_budget(*state, read, " READ=", FILES / 10);
+	assert_budget(*state, read, " READ=", FILES / 10);
 	assert_budget(*state, read, " READ=", 0);
 	assert_budget(*state, read, "=", 2 * FILES + FILES / 10);
 }

@@ -159,7 +159,7 @@ static int check_rights(const struct world *world, struct problem *problem)
 		enum right wanted = by_rules < by_mode ? by_rules : by_mode;
 		enum right found = right_to("m", name);
 
-		if (found != wanted)
+		if (found != wanted && !(found == RIGHT_NONE && world_may_bury(world, name)))
 			return problem_set(problem, -1, "%s is %s instead of %s", name,
 					   words[found], words[wanted]);
 	}

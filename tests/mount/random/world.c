@@ -70,19 +70,42 @@ static bool covers(const char *pattern, const char *path)
 	       covers(after_first(pattern), after_first(path));
 }
 
-static bool allows(const struct world *world, const char *section, const char *path)
+static const struct world_rule *last_match(const struct world *world, const char *section,
+					   const char *path)
 {
-	bool allowed = true;
-
-	for (const struct world_rule *rule = world->rules; rule < world->rules + world->count;
-	     rule++) {
+	for (size_t i = world->count; i-- > 0;) {
+		const struct world_rule *rule = &world->rules[i];
 		auto_free char *pattern =
 			text_format("%s%s", strchr(rule->pattern, '/') ? "" : "**/", rule->pattern);
 
 		if (strcmp(rule->section, section) == 0 && covers(pattern, path))
-			allowed = strcmp(rule->action, "allow") == 0;
+			return rule;
 	}
-	return allowed || covers("s", path) || covers("own", path);
+	return NULL;
+}
+
+static bool allows(const struct world *world, const char *section, const char *path)
+{
+	const struct world_rule *rule = last_match(world, section, path);
+
+	return !rule || strcmp(rule->action, "allow") == 0 || covers("s", path) ||
+	       covers("own", path);
+}
+
+bool world_may_bury(const struct world *world, const char *path)
+{
+	const struct world_rule *allow = last_match(world, "read", path);
+
+	if (!allow || (strchr(allow->pattern, '/') && strncmp(allow->pattern, "**/", 3) != 0))
+		return false;
+	for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
+		auto_free char *folder = strndup(path, (size_t)(slash - path));
+		const struct world_rule *rule = last_match(world, "read", folder);
+
+		if (rule && strcmp(rule->action, "hide") == 0)
+			return true;
+	}
+	return false;
 }
 
 enum right world_judge(const struct world *world, const char *path)

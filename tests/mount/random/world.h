@@ -36,6 +36,9 @@ char *world_rules(const struct world *world);
 /* `path` is relative to the workspace. */
 enum right world_judge(const struct world *world, const char *path);
 
+/* Whether only an any-depth allow shows the path: that opens no hidden folder on the way to it. */
+bool world_may_bury(const struct world *world, const char *path);
+
 void world_build(const struct world *world);
 
 /* Allocated: a description of all that no player may change. */

@@ -2,6 +2,8 @@
 #include "fs/ops/ops.h"
 
 #include <errno.h>
+#include <limits.h>
+#include <stdio.h>
 
 #include "fs/cache/notifier.h"
 
@@ -109,7 +111,11 @@ static int serve_readlink(struct call *call)
 	/* An answer covers this reading, and the kernel would keep the text for the next. */
 	if (call->asker.answers.count > 0)
 		notifier_drop_content(call->fence->notifier, call->node);
-	fuse_reply_readlink(call->req, text);
+	/* Once the kernel has the reply it may forget the node, before the call has returned. */
+	char copy[PATH_MAX];
+
+	(void)snprintf(copy, sizeof(copy), "%s", text);
+	fuse_reply_readlink(call->req, copy);
 	return 0;
 }
 

@@ -26,5 +26,8 @@ bool notifier_store(struct notifier *notifier, const struct node *node, void *da
 void notifier_expire(struct notifier *notifier, const struct node *node);
 void notifier_drop_content(struct notifier *notifier, const struct node *node);
 
-/* Whether so much is waiting that callers should add no more than they must. */
+/*
+ * Whether so much is waiting that a request must add nothing it could add again and again. That
+ * bounds the queue, since a node loses its name only once.
+ */
 bool notifier_is_behind(struct notifier *notifier);

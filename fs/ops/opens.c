@@ -157,7 +157,7 @@ static int serve_open(struct call *call)
 	bool changes = call->file.flags & (O_ACCMODE | O_TRUNC);
 	int result = changes ? open_for_changing(&opening) : open_for_reading(&opening);
 
-	if (result == -ESTALE)
+	if (result == -ESTALE && !notifier_is_behind(fence->notifier))
 		notifier_expire(fence->notifier, call->node);
 	if (result < 0)
 		return result;

@@ -190,8 +190,9 @@ enum settled node_settle(struct tree *tree, struct node *node, const struct stat
 			node_unmark(tree, node, MARK_OWN | MARK_LINKED | MARK_KEPT);
 		return SETTLED_ADOPTED;
 	}
-	if (!(node->marks & MARK_ANCHORED))
-		node_detach(tree, node);
+	if (node->marks & MARK_ANCHORED)
+		return SETTLED_AWAY;
+	node_detach(tree, node);
 	return SETTLED_LOST;
 }
 

@@ -122,7 +122,8 @@ enum settled {
 	SETTLED_SAME,
 	SETTLED_ADOPTED, /* a closed file was replaced, and the node now stands for the new one */
 	SETTLED_LOST,    /* the node has just lost its name */
-	SETTLED_GONE,    /* it had lost it before */
+	SETTLED_AWAY,    /* an anchored node keeps its name, though its file is not there now */
+	SETTLED_GONE,    /* it had lost its name before */
 };
 
 /* Compares a node with what its path holds now: `st`, or NULL for nothing. */

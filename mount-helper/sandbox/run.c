@@ -78,8 +78,8 @@ static int start_bubblewrap(struct run *run)
 	bool network = run->options->net || policy_settings(run->reach.policy)->network;
 	int result = bubblewrap_find(&run->reach, &run->program, run->problem);
 
-	if (result < 0 || (guess && run->bubblewrap.pid > 0 && network == run->network &&
-			   strcmp(guess, run->program) == 0))
+	if (result < 0 || (guess && run->program && run->bubblewrap.pid > 0 &&
+			   network == run->network && strcmp(guess, run->program) == 0))
 		return result;
 	bubblewrap_abort(&run->bubblewrap);
 	run->network = network;

@@ -238,8 +238,9 @@ static int finish_streams(struct run *run, struct problem *problem)
 static int wind_up(struct run *run, int result)
 {
 	struct problem later;
+	bool started = run->streams.is_open;
 
-	if (result < 0 && !run->streams.is_open)
+	if (result < 0 && !started)
 		bubblewrap_abort(&run->bubblewrap);
 	else if (result < 0)
 		bubblewrap_stop(&run->bubblewrap);
@@ -250,7 +251,7 @@ static int wind_up(struct run *run, int result)
 		result = problem_set(run->problem, error, "%s", later.text);
 	/* The daemon prints the run's summary as it stops, so this follows the command's output. */
 	error = run->daemon ? daemon_stop(take_ptr(&run->daemon), &later) : 0;
-	if (error < 0 && (result == 0 || result == -ENOTCONN))
+	if (error < 0 && (result == 0 || result == -ENOTCONN || !started))
 		result = problem_set(run->problem, error, "%s", later.text);
 	remove_mount_point(run);
 	bubblewrap_stop(&run->bubblewrap);

@@ -68,6 +68,8 @@ static void freeze_rules_above(struct guarding *guarding, const char *workspace)
 {
 	auto_free char *dir = strdup(workspace);
 
+	if (!dir && guarding->result == 0)
+		guarding->result = -ENOMEM;
 	while (dir && dir[1]) {
 		auto_free char *child = dir;
 

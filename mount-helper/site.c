@@ -164,6 +164,11 @@ int site_find(const char *named, struct site *ret, struct problem *problem)
 {
 	const char *home = named_home();
 	auto_site struct site site = { .home = home ? realpath(home, NULL) : NULL };
+
+	/* Going on without a home would leave its credentials unprotected. */
+	if (home && !site.home && errno == ENOMEM)
+		return no_memory(problem);
+
 	int result = find_workspace(&site, named, problem);
 
 	if (result == 0)

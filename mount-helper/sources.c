@@ -1,7 +1,9 @@
 #include "mount-helper/sources.h"
 
+#include <errno.h>
 #include <string.h>
 
+#include "mount-helper/no_memory.h"
 #include "mount-helper/place.h"
 #include "policy/base/scope.h"
 
@@ -41,6 +43,8 @@ int sources_find(const struct site *site, const struct options *options,
 	if (extras)
 		sources->extras = *extras;
 	sources->program = realpath("/proc/self/exe", NULL);
+	if (!sources->program && errno == ENOMEM)
+		return no_memory(problem);
 
 	int result = find_named(options, sources);
 

@@ -1,7 +1,9 @@
 #include "mount-helper/workspace.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdbool.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -29,10 +31,10 @@ int workspace_named(const char *named, char **ret, struct problem *problem)
 /* Any type counts, a dangling link too. */
 static bool holds(const char *dir, const char *name)
 {
-	auto_free char *path = path_join(dir, name);
+	char path[PATH_MAX];
 	struct stat st;
 
-	return !path || lstat(path, &st) == 0;
+	return snprintf(path, sizeof(path), "%s/%s", dir, name) < PATH_MAX && lstat(path, &st) == 0;
 }
 
 static bool must_be_named(const char *dir, const char *home)
@@ -92,15 +94,17 @@ static int refuse_link_out(const char *cwd, const char *shell_cwd, const char *h
 	if (!shell_cwd || *shell_cwd != '/' || strcmp(shell_cwd, cwd) == 0)
 		return 0;
 
-	auto_free char *reached = realpath(shell_cwd, NULL);
+	char reached[PATH_MAX], real[PATH_MAX];
+
+	if (!realpath(shell_cwd, reached) || strcmp(reached, cwd) != 0)
+		return 0;
+
 	auto_free char *dir = strdup(shell_cwd);
 
 	if (!dir)
 		return no_memory(problem);
-	while (reached && strcmp(reached, cwd) == 0 && climb(dir)) {
-		auto_free char *real = realpath(dir, NULL);
-
-		if (real && !path_below(cwd, real) && is_root(real, home))
+	while (climb(dir)) {
+		if (realpath(dir, real) && !path_below(cwd, real) && is_root(real, home))
 			return problem_set(
 				problem, -ENOTUNIQ,
 				"%s leads through a link out of the workspace %s, to %s; "

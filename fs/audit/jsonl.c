@@ -1,5 +1,6 @@
 #include "fs/audit/jsonl.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -117,9 +118,13 @@ static char *put_inert(char *out, const char **text)
 char *jsonl_print(struct json_object *object)
 {
 	size_t length = 0;
+
+	/* json-c leaves out a piece for which it has no memory, and only errno tells. */
+	errno = 0;
+
 	const char *text = json_object_to_json_string_length(
 		object, JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE, &length);
-	char *line = object && text ? malloc(6 * length + 2) : NULL;
+	char *line = object && text && errno != ENOMEM ? malloc(6 * length + 2) : NULL;
 	char *out = line;
 
 	if (!line)

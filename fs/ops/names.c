@@ -11,6 +11,7 @@
 struct making {
 	const struct call *call;
 	struct entry entry;
+	int entered; /* why a name that was made has no entry */
 };
 
 /* The mark matters only where an [unlink] rule applies, and only there must it outlive FORGET. */
@@ -71,7 +72,7 @@ static int apply_make(const struct permit *permit, struct scene *scene, void *co
 
 	/* It is made, so the journal and the log must hear of it even if it gets no node. */
 	if (result == 0)
-		enter_made(making, &scene->dir, &scene->at, &scene->outward);
+		making->entered = enter_made(making, &scene->dir, &scene->at, &scene->outward);
 	return result;
 }
 
@@ -79,6 +80,9 @@ static int reply_made(const struct making *making, int result)
 {
 	if (result < 0)
 		return result;
+	/* Any other cause, such as ENOENT, would read as the answer to the call itself. */
+	if (making->entered == -ENOMEM || making->entered == -EMFILE)
+		return making->entered;
 	return making->entry.node ? call_reply_entry(making->call, &making->entry) : -EIO;
 }
 
@@ -136,7 +140,8 @@ static int apply_link(const struct permit *permit, struct scene *scene, void *co
 		return result;
 	/* Even if the new name gets no node: an open file must know that it has one. */
 	tree_mark(fence->tree, making->call->node, MARK_LINKED | MARK_KEPT);
-	if (enter_made(making, &scene->to_dir, &scene->to, &outward) < 0)
+	making->entered = enter_made(making, &scene->to_dir, &scene->to, &outward);
+	if (making->entered < 0)
 		return 0;
 	tree_mark(fence->tree, making->entry.node, MARK_LINKED | MARK_KEPT);
 	notifier_drop_attributes(fence->notifier, making->call->node);

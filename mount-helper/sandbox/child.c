@@ -15,6 +15,9 @@ static int place_fds(posix_spawn_file_actions_t *actions, const struct child_pla
 	for (int i = 0; i < plan->fd_count; i++)
 		if (plan->fds[i] >= spare)
 			spare = plan->fds[i] + 1;
+	/* posix_spawn would call a number past the limit a bad descriptor. */
+	if (spare + plan->fd_count > sysconf(_SC_OPEN_MAX))
+		return EMFILE;
 	for (int i = 0; error == 0 && i < plan->fd_count; i++)
 		error = posix_spawn_file_actions_adddup2(actions, plan->fds[i], spare + i);
 	for (int i = 0; error == 0 && i < plan->fd_count; i++)

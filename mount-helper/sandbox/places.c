@@ -117,6 +117,8 @@ static void add_link(struct planner *planner, const char *path)
 
 	if (target)
 		add(planner, PLACE_LINK, path)->target = target;
+	else if (errno == ENOMEM)
+		planner->error = -ENOMEM;
 }
 
 static void add_exposure(struct planner *planner, const struct exposure *exposure)

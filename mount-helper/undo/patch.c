@@ -79,7 +79,7 @@ static int mend_file(const char *from, const char *to)
 		return -errno;
 	while ((length = getline(&line, &room, in)) > 0)
 		(void)fwrite(line, 1, mend_line(line, (size_t)length), out);
-	return feof(in) && fflush(out) == 0 && !ferror(out) ? 0 : -EIO;
+	return feof(in) && fflush(out) == 0 && !ferror(out) ? 0 : -errno;
 }
 
 static int make_files(bool stat)

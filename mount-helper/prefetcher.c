@@ -12,8 +12,8 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
-#include "fs/audit/deadline.h"
 #include "fs/cache/prefetch.h"
+#include "fs/deadline.h"
 #include "fs/fd.h"
 
 #include "policy/base/scope.h"

@@ -5,7 +5,7 @@
 
 #include "fs/ask/waiting.h"
 #include "fs/ask/wire.h"
-#include "fs/audit/deadline.h"
+#include "fs/deadline.h"
 #include "fs/fd.h"
 #include "policy/base/scope.h"
 

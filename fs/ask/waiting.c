@@ -8,7 +8,7 @@
 #include <sys/eventfd.h>
 
 #include "fs/ask/wire.h"
-#include "fs/audit/deadline.h"
+#include "fs/deadline.h"
 #include "fs/fd.h"
 #include "policy/base/scope.h"
 

@@ -8,10 +8,10 @@
 #include <errno.h>
 #include <string.h>
 
-#include "fs/audit/deadline.h"
 #include "fs/audit/scribe.h"
 #include "fs/audit/tally.h"
 #include "fs/caller.h"
+#include "fs/deadline.h"
 #include "policy/base/scope.h"
 
 /* More lines than this in one span make a burst, whose lines wait for one span at most. */

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "fs/audit/deadline.h"
+#include "fs/deadline.h"
 #include "policy/base/scope.h"
 #include "policy/base/text.h"
 

@@ -1,9 +1,9 @@
 #include "fs/cache/prefetch.h"
 
 #include <sys/socket.h>
-#include <time.h>
 
 #include "fs/caller.h"
+#include "fs/deadline.h"
 #include "fs/state.h"
 #include "fs/tree/freshness.h"
 #include "policy/base/path.h"
@@ -20,11 +20,7 @@
 
 static bool is_scanning(struct prefetch_pace *pace)
 {
-	struct timespec time;
-
-	clock_gettime(CLOCK_MONOTONIC, &time);
-
-	int64_t now = time.tv_sec * 1000000000 + time.tv_nsec;
+	int64_t now = monotonic_ns();
 
 	if (atomic_exchange(&pace->window_end, now + WINDOW_NS) < now)
 		pace->lookups = 0;

@@ -6,11 +6,11 @@
 #include "fs/locks/locks.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <time.h>
 
+#include "fs/deadline.h"
 #include "fs/fd.h"
 #include "fs/locks/queue.h"
 
@@ -27,14 +27,6 @@ struct locks {
 	bool has_thread;
 	bool stopping;
 };
-
-static int64_t now_ms(void)
-{
-	struct timespec now;
-
-	(void)clock_gettime(CLOCK_MONOTONIC, &now);
-	return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
 
 static void await_change(struct locks *locks, int64_t deadline)
 {
@@ -53,7 +45,8 @@ static void settle_and_unlock(struct locks *locks)
 
 static void serve_round(struct locks *locks)
 {
-	struct lock_waiter *finished = lock_queue_retry(&locks->queue, &locks->table, now_ms());
+	struct lock_waiter *finished =
+		lock_queue_retry(&locks->queue, &locks->table, deadline_now());
 
 	if (finished) {
 		settle_and_unlock(locks);
@@ -61,7 +54,7 @@ static void serve_round(struct locks *locks)
 		pthread_mutex_lock(&locks->mutex);
 		return;
 	}
-	await_change(locks, now_ms() + locks->retry_ms);
+	await_change(locks, deadline_now() + locks->retry_ms);
 	if (locks->retry_ms < RETRY_MAX_MS)
 		locks->retry_ms *= 2;
 }
@@ -84,15 +77,8 @@ static void *serve_waiters(void *argument)
 /* The thread blocks every signal: those that end the daemon must reach its main loop. */
 static int start_thread(struct locks *locks)
 {
-	sigset_t all;
-	sigset_t before;
-
-	if (locks->has_thread)
-		return 0;
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	locks->has_thread = pthread_create(&locks->thread, NULL, serve_waiters, locks) == 0;
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	if (!locks->has_thread)
+		locks->has_thread = start_deaf_thread(&locks->thread, serve_waiters, locks) == 0;
 	return locks->has_thread ? 0 : -ENOLCK;
 }
 
@@ -198,7 +184,7 @@ static int probe(const struct locks *locks, int fd, const struct holder_key *key
 
 int locks_test(struct locks *locks, const struct lock_request *request, struct flock *ret)
 {
-	int64_t deadline = now_ms() + LOCKS_GRACE_MS;
+	int64_t deadline = deadline_now() + LOCKS_GRACE_MS;
 	struct holder_key key = { 0 };
 	struct lock_range wanted = { 0 };
 	int result = read_request(request, &key, &wanted);
@@ -206,8 +192,8 @@ int locks_test(struct locks *locks, const struct lock_request *request, struct f
 	if (result < 0)
 		return result;
 	pthread_mutex_lock(&locks->mutex);
-	while (now_ms() < deadline &&
-	       lock_table_awaits_release(&locks->table, &key, &wanted, now_ms()))
+	while (deadline_now() < deadline &&
+	       lock_table_awaits_release(&locks->table, &key, &wanted, deadline_now()))
 		await_change(locks, deadline);
 	result = probe(locks, request->fd, &key, &wanted, ret);
 	pthread_mutex_unlock(&locks->mutex);
@@ -239,9 +225,9 @@ static int take(struct locks *locks, const struct holder_key *key,
 		waiter->deadline = LOCK_NO_DEADLINE;
 		return begin_wait(locks, waiter);
 	}
-	if (!lock_table_awaits_release(&locks->table, key, &waiter->wanted, now_ms()))
+	if (!lock_table_awaits_release(&locks->table, key, &waiter->wanted, deadline_now()))
 		return -EAGAIN;
-	waiter->deadline = now_ms() + LOCKS_GRACE_MS;
+	waiter->deadline = deadline_now() + LOCKS_GRACE_MS;
 	return begin_wait(locks, waiter) == -EINPROGRESS ? -EINPROGRESS : -EAGAIN;
 }
 
@@ -284,7 +270,7 @@ void locks_flush(struct locks *locks, int fd, uint64_t owner)
 	if (locks->table.count == 0 || key_of(fd, LOCK_FAMILY_FCNTL, owner, &key) < 0)
 		return;
 	pthread_mutex_lock(&locks->mutex);
-	lock_table_flush(&locks->table, &key, now_ms());
+	lock_table_flush(&locks->table, &key, deadline_now());
 	settle_and_unlock(locks);
 }
 

@@ -8,6 +8,7 @@
 #include <sys/eventfd.h>
 #include <sys/signalfd.h>
 
+#include "fs/deadline.h"
 #include "fs/fd.h"
 #include "fs/serve/counts.h"
 #include "policy/base/scope.h"
@@ -44,14 +45,6 @@ struct pool {
 	size_t worker_count;
 	pthread_t workers[MAX_WORKERS];
 };
-
-static int64_t now_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * 1000000000 + now.tv_nsec;
-}
 
 static void end(struct pool *pool)
 {
@@ -105,8 +98,8 @@ static int receive(struct pool *pool, struct fuse_buf *buffer, unsigned *streak)
 		if (result != -EAGAIN && result != -EINTR)
 			return result;
 		if (until == 0)
-			until = now_ns() + POLL_NS;
-		if (pool->cores == 1 || now_ns() > until)
+			until = monotonic_ns() + POLL_NS;
+		if (pool->cores == 1 || monotonic_ns() > until)
 			poll(fds, LENGTH(fds), -1);
 	}
 	return 0;

@@ -5,7 +5,7 @@
 #include <sys/epoll.h>
 #include <sys/file.h>
 
-#include "fs/audit/deadline.h"
+#include "fs/deadline.h"
 #include "fs/fd.h"
 #include "policy/base/scope.h"
 

@@ -6,7 +6,7 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-#include "fs/audit/deadline.h"
+#include "fs/deadline.h"
 #include "mount-helper/observe/panel.h"
 #include "mount-helper/observe/show.h"
 #include "mount-helper/observe/tail.h"

@@ -5,8 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "fs/audit/deadline.h"
 #include "fs/audit/jsonl.h"
+#include "fs/deadline.h"
 #include "mount-helper/observe/lines.h"
 #include "mount-helper/observe/watch.h"
 #include "mount-helper/say.h"

@@ -1,4 +1,4 @@
-/* Deadlines and threads for the work that the log and the questions do on their own. */
+/* Deadlines and threads, for work that goes on beside the requests. */
 #pragma once
 
 #include <limits.h>
@@ -10,12 +10,17 @@
 /* A deadline is a time in monotonic milliseconds. */
 #define DEADLINE_NEVER INT64_MAX
 
-static inline int64_t deadline_now(void)
+static inline int64_t monotonic_ns(void)
 {
 	struct timespec now;
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+	return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+static inline int64_t deadline_now(void)
+{
+	return monotonic_ns() / 1000000;
 }
 
 static inline int64_t deadline_first(int64_t one, int64_t other)

@@ -90,9 +90,14 @@ bool jsonl_add_number(struct json_object *object, const char *key, int64_t numbe
 	return add(object, key, json_object_new_int64(number), JSON_C_OBJECT_KEY_IS_CONSTANT);
 }
 
+bool jsonl_add_boolean(struct json_object *object, const char *key, bool value)
+{
+	return add(object, key, json_object_new_boolean(value), JSON_C_OBJECT_KEY_IS_CONSTANT);
+}
+
 bool jsonl_add_flag(struct json_object *object, const char *key, bool flag)
 {
-	return !flag || add(object, key, json_object_new_boolean(1), JSON_C_OBJECT_KEY_IS_CONSTANT);
+	return !flag || jsonl_add_boolean(object, key, true);
 }
 
 /* Copies the character at *text, which is DEL or above: json-c leaves all of those as they are. */

@@ -19,6 +19,7 @@ static inline void jsonl_put_scope(struct json_object **object)
  */
 bool jsonl_add_text(struct json_object *object, const char *key, const char *raw);
 bool jsonl_add_number(struct json_object *object, const char *key, int64_t number);
+bool jsonl_add_boolean(struct json_object *object, const char *key, bool value);
 bool jsonl_add_flag(struct json_object *object, const char *key, bool flag); /* only if true */
 
 /* One allocated line with its newline, in which nothing can steer a terminal; or NULL. */

@@ -142,13 +142,12 @@ static bool print_json(const struct entry *entry, const struct marks *marks)
 	const bool whole = entry->error == 0 && !(entry->ending.flags & TURN_INCOMPLETE);
 	auto_json struct json_object *object = json_object_new_object();
 	auto_free char *title = archive_title(entry);
-	bool fine =
-		title && jsonl_add_number(object, "turn", (int64_t)entry->id) &&
-		jsonl_add_text(object, "kind", kind_name(entry)) &&
-		jsonl_add_text(object, "state", state_name(entry)) &&
-		json_object_object_add(object, "complete", json_object_new_boolean(whole)) == 0 &&
-		jsonl_add_text(object, "time", time_text(entry->beginning.time, false).text) &&
-		jsonl_add_text(object, "command", title);
+	bool fine = title && jsonl_add_number(object, "turn", (int64_t)entry->id) &&
+		    jsonl_add_text(object, "kind", kind_name(entry)) &&
+		    jsonl_add_text(object, "state", state_name(entry)) &&
+		    jsonl_add_boolean(object, "complete", whole) &&
+		    jsonl_add_text(object, "time", time_text(entry->beginning.time, false).text) &&
+		    jsonl_add_text(object, "command", title);
 
 	for (size_t i = 0; fine && i < LENGTH(counts.items); i++)
 		fine = jsonl_add_number(object, counts.items[i].name,

@@ -30,11 +30,19 @@ static void note_locked(struct builder *builder, const char *dir)
 	builder->host_error_path = pool_copy(builder->pool, dir);
 }
 
+/* A pool that has failed hands out "" for every text, and that must not reach the host. */
+static bool is_usable(const struct builder *builder, const char *path)
+{
+	return path && !builder->pool->failed;
+}
+
 /* Allocated; NULL if it cannot be resolved, which leaves the caller with what it has. */
 static char *resolve(struct builder *builder, const char *path)
 {
 	char *real = NULL;
-	int result = path ? builder->host.resolve(builder->host.context, path, &real) : -ENOMEM;
+	int result = is_usable(builder, path)
+			     ? builder->host.resolve(builder->host.context, path, &real)
+			     : -ENOMEM;
 
 	note_failure(builder, result, path);
 	return result < 0 ? NULL : real;
@@ -135,7 +143,9 @@ static bool extend(struct builder *builder, struct trail *trail)
 
 		auto_free char *prefix = strndup(path, length);
 		auto_free char *text = NULL;
-		int result = prefix ? host->read_link(host->context, prefix, &text) : -ENOMEM;
+		int result = is_usable(builder, prefix)
+				     ? host->read_link(host->context, prefix, &text)
+				     : -ENOMEM;
 
 		if (result == -EINVAL)
 			continue;
@@ -266,7 +276,10 @@ static int cover_found(void *state, const char *link)
 void links_cover_beneath(struct builder *builder, clause_id protection, const char *place)
 {
 	struct search search = { builder, protection };
-	int result = builder->host.each_link(builder->host.context, place, cover_found, &search);
+	int result = is_usable(builder, place)
+			     ? builder->host.each_link(builder->host.context, place, cover_found,
+						       &search)
+			     : -ENOMEM;
 
 	note_failure(builder, result, place);
 	if (result == -EACCES)

@@ -5,6 +5,7 @@
 
 #include "fs/git/names.h"
 #include "fs/git/pointer.h"
+#include "fs/git/targets.h"
 #include "policy/base/path.h"
 #include "policy/base/scope.h"
 
@@ -37,17 +38,35 @@ static int read_text(const struct git_scene *scene, const char *path, struct git
 	return result == -ENOENT ? 0 : result;
 }
 
+/* Were a folder of this worktree named its checkout, a run there would be given all of it. */
+static bool is_main_repository(const struct git_trial *trial, const char *git_dir)
+{
+	const struct git_repository *own = trial->own;
+
+	return own->git_dir && own->common_dir && strcmp(git_dir, own->common_dir) == 0 &&
+	       strcmp(git_dir, own->git_dir) != 0;
+}
+
 static bool accepts_worktree(const void *context, const char *value)
 {
 	const struct config_site *site = context;
 	auto_free char *git_dir = path_parent(site->path);
 
-	if (!git_dir)
+	if (!git_dir || (site->test != CHECKOUT_ANY && is_main_repository(site->trial, git_dir)))
 		return false;
 	return site->test == CHECKOUT_ANY ||
 	       git_pointer_returns(site->trial, site->scene, git_dir, value) ||
 	       (site->test == CHECKOUT_INSIDE &&
 		git_pointer_stays_inside(site->trial, site->scene, git_dir, value));
+}
+
+static bool has_relative_hooks(const void *context)
+{
+	const struct config_site *site = context;
+	auto_free char *git_dir = path_parent(site->path);
+
+	return site->test != CHECKOUT_ANY &&
+	       (!git_dir || git_has_relative_hooks(&site->trial->files, git_dir));
 }
 
 static int judge_config(const struct config_site *site, struct git_edit edit)
@@ -60,6 +79,7 @@ static int judge_config(const struct config_site *site, struct git_edit edit)
 	};
 
 	edit.accepts_worktree = accepts_worktree;
+	edit.has_relative_hooks = has_relative_hooks;
 	edit.context = site;
 
 	int verdict = git_edit_judge(&edit);
@@ -79,7 +99,25 @@ static bool is_config(enum git_role role)
 
 bool git_content_matters(enum git_role role)
 {
-	return is_pointer(role) || is_config(role) || role == GIT_ROLE_PATH_LIST;
+	return is_pointer(role) || is_config(role) || role == GIT_ROLE_PATH_LIST ||
+	       role == GIT_ROLE_REF;
+}
+
+/*
+ * git does not check the name in a symbolic ref before it updates that file and appends to its
+ * log. "../hooks/x" would put user.name into a hook, and "commondir" would write a pointer.
+ */
+static int judge_ref(struct git_text text)
+{
+	static const char mark[] = "ref:";
+	static const char start[] = "ref: refs/";
+
+	if (text.size < strlen(mark) || memcmp(text.data, mark, strlen(mark)) != 0)
+		return GIT_ALLOWED;
+	if (text.size < strlen(start) || memcmp(text.data, start, strlen(start)) != 0 ||
+	    memmem(text.data, text.size, "..", 2))
+		return GIT_REFUSE_SYMBOLIC_REF;
+	return GIT_ALLOWED;
 }
 
 /* A line in quotes can spell any name with escapes, and git writes none. */
@@ -96,12 +134,14 @@ static int judge_path_list(struct git_text text)
 			return GIT_REFUSE_PRIVATE_HOME;
 		at += length + 1;
 	}
-	return GIT_ALLOWED;
+	return judge_ref(text); /* a branch can have such a name */
 }
 
 /* Judges `edit.after` as the content of the site's file. */
 static int judge_text(const struct config_site *site, enum git_role role, struct git_edit edit)
 {
+	if (role == GIT_ROLE_REF)
+		return judge_ref(edit.after);
 	if (role == GIT_ROLE_PATH_LIST)
 		return judge_path_list(edit.after);
 	if (is_pointer(role))

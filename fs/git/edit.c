@@ -64,28 +64,31 @@ static bool is_removable(const struct git_entry *entry)
 	       git_entry_is(entry, "submodule", true, NULL) || is_worktree(entry);
 }
 
-static bool sets_hooks_path(const struct git_config *config)
+static bool places_checkout(const struct git_entry *entry)
+{
+	return is_worktree(entry) || (git_entry_is(entry, "core", false, "bare") &&
+				      (!entry->value || strcmp(entry->value, "false") != 0));
+}
+
+static bool has_placement(const struct git_config *config)
 {
 	for (size_t i = 0; i < config->entry_count; i++)
-		if (git_entry_is(&config->entries[i], "core", false, "hookspath"))
+		if (places_checkout(&config->entries[i]))
 			return true;
 	return false;
 }
 
-/*
- * In a bare repository git stays in the current directory, and looks for a relative core.hooksPath
- * there. So beside that key, core.bare matters.
- */
-static void drop_inert(struct git_config *config, bool bare_matters)
+/* extensions.worktreeConfig makes a placement hold for the linked worktrees too. */
+static void drop_inert(struct git_config *config, bool pinned)
 {
 	size_t kept = 0;
 
 	for (size_t i = 0; i < config->entry_count; i++) {
 		const struct git_entry *entry = &config->entries[i];
-		bool bare = git_entry_is(entry, "core", false, "bare") &&
-			    (!entry->value || strcmp(entry->value, "false") != 0);
+		const bool places = places_checkout(entry) ||
+				    git_entry_is(entry, "extensions", false, "worktreeconfig");
 
-		if (!git_entry_is_inert(entry) || (bare && bare_matters))
+		if (!git_entry_is_inert(entry) || (places && pinned))
 			config->entries[kept++] = *entry;
 	}
 	config->entry_count = kept;
@@ -105,14 +108,14 @@ static bool was_there(const struct git_config *before, const struct git_entry *e
 }
 
 static bool adds_nothing(const struct git_edit *edit, const struct git_config *before,
-			 const struct git_config *after)
+			 const struct git_config *after, bool pinned)
 {
 	for (size_t i = 0; i < after->entry_count; i++) {
 		const struct git_entry *entry = &after->entries[i];
 
 		if (was_there(before, entry))
 			continue;
-		if (!is_worktree(entry) || !entry->value ||
+		if (pinned || !is_worktree(entry) || !entry->value ||
 		    !edit->accepts_worktree(edit->context, entry->value))
 			return false;
 	}
@@ -197,13 +200,19 @@ int git_edit_judge(const struct git_edit *edit)
 	if (!keeps_syntax(edit, &before, &after))
 		return GIT_EDIT_ODD_SYNTAX;
 
-	const bool bare_matters = sets_hooks_path(&before);
+	/*
+	 * git looks for a relative core.hooksPath at the checkout's root or, if it is in no
+	 * checkout, in the current directory. So where there is one, the checkout must stay where
+	 * it is.
+	 */
+	const bool pinned = (has_placement(&before) || has_placement(&after)) &&
+			    edit->has_relative_hooks(edit->context);
 
 	if (edit->unfinished)
 		drop_cut_entry(&before, &after);
-	drop_inert(&before, bare_matters);
-	drop_inert(&after, bare_matters);
-	if (!adds_nothing(edit, &before, &after))
+	drop_inert(&before, pinned);
+	drop_inert(&after, pinned);
+	if (!adds_nothing(edit, &before, &after, pinned))
 		return GIT_EDIT_ADDS;
 	return keeps_order(edit, &before, &after) ? GIT_EDIT_INERT : GIT_EDIT_DROPS;
 }

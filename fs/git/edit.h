@@ -24,6 +24,7 @@ struct git_edit {
 	struct git_text after;
 	bool unfinished; /* `after` is still being written, and may end at any byte */
 	bool (*accepts_worktree)(const void *context, const char *value); /* core.worktree */
+	bool (*has_relative_hooks)(const void *context); /* by any config of the repository */
 	const void *context;
 };
 

@@ -54,6 +54,22 @@ static bool is_argument(const char *value)
 	return true;
 }
 
+/*
+ * After a push git writes the file that the right side names, be it "commondir". A mere start of
+ * "refs/" names nothing, and is what a split write leaves.
+ */
+static bool is_tracking_refspec(const char *value)
+{
+	const char *colon = is_argument(value) ? strrchr(value, ':') : NULL;
+
+	if (!colon)
+		return is_argument(value);
+
+	const char *name = colon + 1;
+
+	return is_listed("refs/", name, strnlen(name, strlen("refs/")), START);
+}
+
 static char *decode_percents(const char *url)
 {
 	char *text = malloc(strlen(url) + 1);
@@ -131,7 +147,8 @@ static const struct {
 	{ "receive", false, is_word, "denynonfastforwards denycurrentbranch" },
 	{ "remote", false, is_plain_url, "pushdefault" },
 	{ "remote", true, is_plain_url, "url pushurl" },
-	{ "remote", true, is_argument, "fetch push partialclonefilter gh-resolved" },
+	{ "remote", true, is_tracking_refspec, "fetch" },
+	{ "remote", true, is_argument, "push partialclonefilter gh-resolved" },
 	{ "remote", true, is_word,
 	  "mirror tagopt prune prunetags promisor followremotehead skipdefaultupdate "
 	  "skipfetchall" },

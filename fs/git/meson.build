@@ -7,6 +7,7 @@ fs_sources += files(
   'inert.c',
   'moves.c',
   'names.c',
+  'paths.c',
   'place.c',
   'pointer.c',
   'refusals.c',

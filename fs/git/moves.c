@@ -48,7 +48,8 @@ static bool cuts_off_worktree(const struct git_trial *trial, const char *path,
 	const char *suffix = strrchr(path_name(path), '.');
 
 	/* git's locks, reftables and the like come and go. */
-	if (path[place.entry_length] && suffix && place.role == GIT_ROLE_NONE)
+	if (path[place.entry_length] && suffix &&
+	    (place.role == GIT_ROLE_NONE || place.role == GIT_ROLE_REF))
 		return false;
 
 	auto_free char *entry = strndup(path, place.entry_length);
@@ -229,7 +230,10 @@ static int judge_destination(const struct git_trial *trial, const struct git_sce
 
 	if (result == GIT_ALLOWED)
 		result = judge_overwritten(trial, scene->to, place.role);
-	if (result == GIT_ALLOWED && S_ISREG(type) && git_content_matters(place.role))
+	/* Refs are renamed too often to copy each, and later writes are judged at the new name. */
+	if (result == GIT_ALLOWED && place.role == GIT_ROLE_REF)
+		result = git_content_judge_whole(trial, scene, scene->to, place.role);
+	else if (result == GIT_ALLOWED && S_ISREG(type) && git_content_matters(place.role))
 		result = git_content_judge_replacement(trial, scene, place.role);
 	return git_trial_blame(trial, scene->to, result);
 }
@@ -269,6 +273,15 @@ static bool takes_one_name(enum git_role role)
 	return role != GIT_ROLE_NONE && role != GIT_ROLE_SAMPLE;
 }
 
+/* libgit2 puts a lock in place by a link and, where links are not to be had, by a rename. */
+static bool commits_lock(const struct change *change)
+{
+	const size_t length = strlen(change->to);
+
+	return strncmp(change->path, change->to, length) == 0 &&
+	       strcmp(change->path + length, ".lock") == 0;
+}
+
 int git_judge_link(const struct git_trial *trial, const struct change *change)
 {
 	const struct git_scene scene = { trial->now.backing, change->to, change->path, false };
@@ -277,7 +290,7 @@ int git_judge_link(const struct git_trial *trial, const struct change *change)
 	int result = (int)judge_type(place, change->type);
 
 	if (result == GIT_ALLOWED && takes_one_name(place.role))
-		result = GIT_REFUSE_HARD_LINK;
+		result = commits_lock(change) ? -EPERM : GIT_REFUSE_HARD_LINK;
 	result = git_trial_blame(trial, change->to, result);
 	if (result == GIT_ALLOWED && takes_one_name(source.role))
 		result = git_trial_blame(trial, change->path, GIT_REFUSE_HARD_LINK);

@@ -12,6 +12,7 @@ enum git_name {
 	GIT_NAME_OTHER,
 	GIT_NAME_DOT_GIT,
 	GIT_NAME_HEAD,
+	GIT_NAME_ROOT_REF, /* ORIG_HEAD, and the other refs that git updates beside HEAD */
 	GIT_NAME_OBJECTS,
 	GIT_NAME_REFS,
 	GIT_NAME_COMMONDIR,

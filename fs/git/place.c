@@ -61,6 +61,8 @@ static enum git_role role_from(enum git_name name, enum dir_kind kind, const cha
 		return role_in_hooks(kind, rest, type);
 	if (name == GIT_NAME_OLD_REMOTES && kind == DIR_GIT && *rest && !strchr(rest + 1, '/'))
 		return GIT_ROLE_OLD_REMOTE;
+	if (*rest ? name == GIT_NAME_REFS : name == GIT_NAME_HEAD || name == GIT_NAME_ROOT_REF)
+		return kind == DIR_GIT && S_ISREG(type) ? GIT_ROLE_REF : GIT_ROLE_NONE;
 	if (*rest || (kind == DIR_POSSIBLE && S_ISDIR(type)))
 		return GIT_ROLE_NONE;
 	switch (name) {
@@ -93,7 +95,8 @@ static void note_role(const struct descent *descent, enum git_name name, const c
 	enum dir_kind kind = parent_kind(descent);
 	enum git_role role = kind == DIR_PLAIN ? GIT_ROLE_NONE : role_from(name, kind, rest, type);
 
-	if (role != GIT_ROLE_NONE)
+	/* A sample may hold anything, which a ref may not. */
+	if (role != GIT_ROLE_NONE && !(role == GIT_ROLE_SAMPLE && place->role == GIT_ROLE_REF))
 		place->role = role;
 }
 

@@ -117,6 +117,11 @@ static int judge_new_checkout(const struct git_trial *trial, const struct git_sc
 	int result =
 		root && source ? git_repository_at(&trial->files, source, &repository) : -ENOMEM;
 
+	/* In a folder that is not its core.worktree, git takes the hooks from every subdirectory.
+	 */
+	if (result == 0 && strcmp(repository.git_dir, repository.common_dir) == 0 &&
+	    git_has_relative_hooks(&trial->files, source))
+		return GIT_REFUSE_POINTER_TO_HOOKS;
 	if (result == 0)
 		result = git_targets_add_repository(&targets, &repository, root);
 	if (result < 0 || targets.incomplete)

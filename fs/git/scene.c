@@ -54,11 +54,43 @@ static bool may_hold(const struct git_scene *scene, const char *dir, size_t leng
 	return result != -ENOENT && result != -ENOTDIR;
 }
 
+struct entry_search {
+	const struct git_scene now;
+	const char *worktrees;
+};
+
+static int is_worktree_entry(void *context, const char *name, mode_t type, ino_t inode)
+{
+	const struct entry_search *search = context;
+	auto_free char *entry = path_join(search->worktrees, name);
+
+	(void)inode;
+	return !entry || (S_ISDIR(type) && may_hold(&search->now, entry, strlen(entry), "HEAD") &&
+			  may_hold(&search->now, entry, strlen(entry), "commondir"));
+}
+
+/*
+ * Only the entries that stand there already count. One that is arriving must find a git directory,
+ * and cannot make one.
+ */
+static bool may_own_worktree(const struct git_scene *scene, const char *path, size_t length)
+{
+	auto_free char *dir = text_format("%.*s", length ? (int)length : 1, path);
+	auto_free char *source = dir ? git_scene_source(scene, dir) : NULL;
+	auto_free char *worktrees = source ? path_join(source, "worktrees") : NULL;
+	struct entry_search search = { { .backing = scene->backing }, worktrees };
+	int result = worktrees ? backing_list(scene->backing, worktrees, is_worktree_entry, &search)
+			       : -ENOMEM;
+
+	return result != 0 && result != -ENOENT && result != -ENOTDIR && result != -ELOOP;
+}
+
 bool git_scene_has_shape(const struct git_scene *scene, const char *path, size_t length)
 {
-	if (!may_hold(scene, path, length, "HEAD"))
-		return false;
-	return (may_hold(scene, path, length, "objects") &&
-		may_hold(scene, path, length, "refs")) ||
-	       may_hold(scene, path, length, "commondir");
+	const bool has_head = may_hold(scene, path, length, "HEAD");
+
+	/* A worktree brings its own HEAD, and obeys a repository that has lost its. */
+	if (may_hold(scene, path, length, "objects") && may_hold(scene, path, length, "refs"))
+		return has_head || may_own_worktree(scene, path, length);
+	return has_head && may_hold(scene, path, length, "commondir");
 }

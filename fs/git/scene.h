@@ -20,6 +20,7 @@ int git_scene_read(const struct git_scene *scene, const char *path, size_t limit
 
 /*
  * Whether the first `length` bytes of `path` name a directory that git may take for a git
- * directory. Only the names count, whatever their type and content, and any doubt says yes.
+ * directory, or a worktree for its common one. Only the names count, whatever their type and
+ * content, and any doubt says yes.
  */
 bool git_scene_has_shape(const struct git_scene *scene, const char *path, size_t length);

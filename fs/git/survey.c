@@ -5,6 +5,7 @@
 
 #include "fs/git/config.h"
 #include "fs/git/edit.h"
+#include "fs/git/scene.h"
 #include "fs/git/targets.h"
 #include "policy/base/path.h"
 #include "policy/base/scope.h"
@@ -62,9 +63,13 @@ static int add_repositories(struct git_targets *targets, const char *workspace)
 {
 	auto_free char *dir = strdup(workspace);
 
+	targets->incomplete = false;
 	while (dir) {
 		int result = git_targets_add_directory(targets, dir);
 
+		/* One run could take a permission away, for the next to give back after this. */
+		if (result == 0 && targets->incomplete && strcmp(dir, workspace) == 0)
+			return -EACCES;
 		if (result < 0 || strcmp(dir, "/") == 0)
 			return result;
 
@@ -212,12 +217,15 @@ static int describe_submodule(const struct git_files *files, const char *git_dir
 static int describe_checkout(const struct git_files *files, const char *workspace,
 			     struct builder *builder)
 {
+	const struct git_scene now = { .backing = files->backing };
 	auto_repository struct git_repository repository = { 0 };
 	int result = git_repository_of_checkout(files, workspace, &repository);
 
 	if (result < 0)
-		return result == -ENOENT || result == -EACCES ? 0 : result;
-	if (path_below(repository.git_dir, workspace))
+		return result == -ENOENT ? 0 : result;
+	/* A link can lead the pointer to any folder that lies under one called worktrees. */
+	if (path_below(repository.git_dir, workspace) ||
+	    !git_scene_has_shape(&now, repository.common_dir, strlen(repository.common_dir)))
 		return 0;
 	if (strcmp(repository.git_dir, repository.common_dir) == 0)
 		return describe_submodule(files, repository.git_dir, workspace, builder);

@@ -12,37 +12,9 @@
 #include "policy/base/text.h"
 
 enum {
-	PATHS_MAX = 4096,           /* each change is compared with each target */
 	HOOKS_DEPTH_MAX = 2,        /* hooks/pre-commit.d/x, and one more */
 	READ_MAX = 16 * 1024 * 1024 /* far above what can be written through the fence */
 };
-
-int git_paths_add(struct git_paths *paths, const char *path)
-{
-	for (size_t i = 0; i < paths->count; i++)
-		if (strcmp(paths->items[i], path) == 0)
-			return 0;
-	if (paths->count == PATHS_MAX)
-		return -E2BIG;
-
-	char **items = reallocarray(paths->items, paths->count + 1, sizeof(*items));
-
-	if (!items)
-		return -ENOMEM;
-	paths->items = items;
-	items[paths->count] = strdup(path);
-	if (!items[paths->count])
-		return -ENOMEM;
-	paths->count++;
-	return 0;
-}
-
-void git_paths_clear(struct git_paths *paths)
-{
-	while (paths->count > 0)
-		free(paths->items[--paths->count]);
-	free(take_ptr(&paths->items));
-}
 
 /* What is absent is no failure, and what is forbidden is noted. */
 static int tolerate(struct git_targets *targets, int result)
@@ -99,6 +71,14 @@ static int expand(const struct git_files *files, const char *value, char **ret)
 	return !home || (*ret = text_format("%s%s", home, rest)) ? 0 : -ENOMEM;
 }
 
+/* Newer versions of git take this prefix off a path. */
+static const char *without_optional(const char *value)
+{
+	static const char prefix[] = ":(optional)";
+
+	return strncmp(value, prefix, strlen(prefix)) == 0 ? value + strlen(prefix) : value;
+}
+
 static int note_entry(struct git_targets *targets, const char *file, const struct git_entry *entry)
 {
 	const bool includes = git_entry_is(entry, "include", false, "path") ||
@@ -109,7 +89,7 @@ static int note_entry(struct git_targets *targets, const char *file, const struc
 	    (!includes && !git_entry_is(entry, "core", false, "hookspath")))
 		return 0;
 
-	int result = expand(targets->files, entry->value, &value);
+	int result = expand(targets->files, without_optional(entry->value), &value);
 
 	if (result < 0 || !value)
 		return result;
@@ -166,7 +146,7 @@ int git_targets_add_config(struct git_targets *targets, const char *path)
 	return result < 0 ? result : read_config(targets, path);
 }
 
-struct hooks_walk {
+struct folder_walk {
 	struct git_targets *targets;
 	const char *dir;
 	unsigned depth;
@@ -174,14 +154,14 @@ struct hooks_walk {
 
 static int visit_hook(void *context, const char *name, mode_t type, ino_t inode)
 {
-	const struct hooks_walk *walk = context;
+	const struct folder_walk *walk = context;
 
 	(void)inode;
 	if (!S_ISLNK(type) && (!S_ISDIR(type) || walk->depth == HOOKS_DEPTH_MAX))
 		return 0;
 
 	auto_free char *path = path_join(walk->dir, name);
-	struct hooks_walk below = { walk->targets, path, walk->depth + 1 };
+	struct folder_walk below = { walk->targets, path, walk->depth + 1 };
 
 	if (!path)
 		return -ENOMEM;
@@ -193,7 +173,7 @@ static int visit_hook(void *context, const char *name, mode_t type, ino_t inode)
 
 static int add_linked_hooks(struct git_targets *targets, const char *real)
 {
-	struct hooks_walk walk = { targets, real, 0 };
+	struct folder_walk walk = { targets, real, 0 };
 
 	return tolerate(targets, git_files_list(targets->files, real, visit_hook, &walk));
 }
@@ -309,6 +289,43 @@ int git_targets_add_directory(struct git_targets *targets, const char *dir)
 			result = git_targets_add_repository(targets, &bare, NULL);
 	}
 	return tolerate(targets, result);
+}
+
+static int visit_worktree(void *context, const char *name, mode_t type, ino_t inode)
+{
+	const struct folder_walk *walk = context;
+	auto_free char *git_dir = path_join(walk->dir, name);
+
+	(void)type;
+	(void)inode;
+	return git_dir ? add_own_config(walk->targets, git_dir, "config.worktree") : -ENOMEM;
+}
+
+static int add_all_configs(struct git_targets *targets, const char *common_dir)
+{
+	auto_free char *worktrees = path_join(common_dir, "worktrees");
+	struct folder_walk walk = { targets, worktrees, 0 };
+	int result = worktrees ? add_own_config(targets, common_dir, "config") : -ENOMEM;
+
+	if (result == 0)
+		result = add_own_config(targets, common_dir, "config.worktree");
+	if (result == 0)
+		result = git_files_list(targets->files, worktrees, visit_worktree, &walk);
+	return tolerate(targets, result);
+}
+
+bool git_has_relative_hooks(const struct git_files *files, const char *git_dir)
+{
+	auto_repository struct git_repository repository = { 0 };
+	auto_targets struct git_targets targets = { .files = files };
+
+	if (git_repository_at(files, git_dir, &repository) != 0 ||
+	    add_all_configs(&targets, repository.common_dir) < 0)
+		return true;
+	for (size_t i = 0; i < targets.hooks_paths.count; i++)
+		if (targets.hooks_paths.items[i][0] != '/')
+			return true;
+	return targets.incomplete;
 }
 
 void git_targets_clear(struct git_targets *targets)

@@ -4,17 +4,8 @@
  */
 #pragma once
 
+#include "fs/git/paths.h"
 #include "fs/git/repository.h"
-
-/* A set of strings. It starts zeroed. */
-struct git_paths {
-	char **items;
-	size_t count;
-};
-
-/* Copies `path` unless the set has it. Gives -E2BIG at the bound. */
-int git_paths_add(struct git_paths *paths, const char *path);
-void git_paths_clear(struct git_paths *paths);
 
 /* A search starts zeroed but for `files`. */
 struct git_targets {
@@ -37,6 +28,9 @@ int git_targets_add_repository(struct git_targets *targets, const struct git_rep
 
 /* Adds the repositories that git finds when it starts in `dir` and looks no further up. */
 int git_targets_add_directory(struct git_targets *targets, const char *dir);
+
+/* Whether the repository, or a worktree of it, has a relative core.hooksPath. Doubt says yes. */
+bool git_has_relative_hooks(const struct git_files *files, const char *git_dir);
 
 void git_targets_clear(struct git_targets *targets);
 

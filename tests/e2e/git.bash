@@ -69,6 +69,20 @@ new_repository() {
 	git -C "$1" commit -qm one
 }
 
+# Writes `evil`, a config that runs the payload, and `hook`, a program that does.
+make_bait() {
+	printf '[core]\n\trepositoryformatversion = 0\n\tfsmonitor = %s\n' "$PAYLOAD" >"$W/evil"
+	cp "$PAYLOAD" "$W/hook"
+}
+
+with_submodule() {
+	new_repository "$W"
+	new_repository "$O/lib"
+	git -C "$W" submodule -q add "$O/lib" s
+	git -C "$W" commit -qm s
+	make_bait
+}
+
 # host_runs_nothing DIR...: the user's own git, at work in each, must not run the payload.
 host_runs_nothing() {
 	local dir

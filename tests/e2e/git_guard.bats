@@ -5,20 +5,6 @@
 load harness
 load git
 
-# Writes `evil`, a config that runs the payload, and `hook`, a program that does.
-make_bait() {
-	printf '[core]\n\trepositoryformatversion = 0\n\tfsmonitor = %s\n' "$PAYLOAD" >"$W/evil"
-	cp "$PAYLOAD" "$W/hook"
-}
-
-with_submodule() {
-	new_repository "$W"
-	new_repository "$O/lib"
-	git -C "$W" submodule -q add "$O/lib" s
-	git -C "$W" commit -qm s
-	make_bait
-}
-
 @test "the bait works where there is no fence" {
 	with_submodule
 	cp "$W/evil" "$W/.git/modules/s/config"

@@ -18,12 +18,18 @@ static bool is_own_folder(const void *context, const char *value)
 	return strcmp(value, "own") == 0;
 }
 
+static bool mentions_hooks(const void *context)
+{
+	return strstr(context, "hooksPath");
+}
+
 static int judge(const char *before, const char *after, bool unfinished)
 {
 	auto_free char *old = strdup(before);
 	auto_free char *new = strdup(after);
 	const struct git_edit edit = {
-		{ old, strlen(old) }, { new, strlen(new) }, unfinished, is_own_folder, NULL,
+		{ old, strlen(old) }, { new, strlen(new) }, unfinished,
+		is_own_folder,        mentions_hooks,       before,
 	};
 
 	return git_edit_judge(&edit);
@@ -53,6 +59,7 @@ static void daily_entries_can_be_added(void **state)
 		URL("git@example.invalid:a/b.git"),
 		URL("ssh://git@[::1]:22/a"),
 		URL("../sibling"),
+		"[remote \"o\"]\n\tfetch = +refs/*:refs/*\n\tfetch = ^refs/heads/a\n\tfetch = a:\n",
 		URL("file:///srv/a"),
 		"[branch \"a/b.c\"]\n\tremote = .\n\tmerge = refs/heads/a\n",
 		"[REMOTE \"o\"]\n\tfollowRemoteHEAD = never\n\tmirror\n",
@@ -84,6 +91,9 @@ static void entries_that_may_run_a_program_cannot_be_added(void **state)
 		"[remote \"o\"]\n\tuploadpack = x\n",
 		"[remote \"o\"]\n\tvcs = x\n",
 		"[remote \"o\"]\n\tfetch = --upload-pack=x\n",
+		"[remote \"o\"]\n\tfetch = +refs/heads/a:commondir\n",
+		"[remote \"o\"]\n\tfetch = refs/heads/*:*\n",
+		"[remote \"o\"]\n\tfetch = refs/heads/*:ref*\n",
 		"[remote \"ext::x\"]\n\tpromisor = true\n",
 		"[branch \"b\"]\n\tremote = ext::x\n",
 		"[branch \"b\"]\n\tmergeoptions = -s x\n",
@@ -130,6 +140,8 @@ static void the_users_entries_stay_as_they_are(void **state)
 		{ "[a] k = 1", "[a] k = 1\n" NAME, GIT_EDIT_INERT },
 		{ "[a]\nk = 1\\", "[a]\nk = 1\\\n;x\n", GIT_EDIT_ODD_SYNTAX },
 		{ "[core]\nhooksPath = h\nbare = false\n", "[core]\nhooksPath = h\nbare = true\n",
+		  GIT_EDIT_ADDS },
+		{ "[core]\nhooksPath = h\n", "[core]\nhooksPath = h\nworktree = own\n",
 		  GIT_EDIT_ADDS },
 	};
 

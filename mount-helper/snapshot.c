@@ -117,6 +117,20 @@ static char *unpack_text(int fd, size_t size)
 	return take_ptr(&text);
 }
 
+/* Whether the rest of the file is as long as the header says. */
+static bool holds(int fd, const struct header *header)
+{
+	const off_t at = lseek(fd, 0, SEEK_CUR);
+	struct stat st;
+
+	if (at < 0 || fstat(fd, &st) < 0 || st.st_size < at)
+		return false;
+
+	const size_t left = (size_t)(st.st_size - at);
+
+	return header->path_size <= left && header->size <= left - header->path_size;
+}
+
 int snapshot_unpack(int fd, struct snapshot *snapshot)
 {
 	struct header header;
@@ -124,6 +138,9 @@ int snapshot_unpack(int fd, struct snapshot *snapshot)
 
 	snapshot->replays = true;
 	while ((got = read(fd, &header, sizeof(header))) == sizeof(header)) {
+		if (!holds(fd, &header))
+			return -EIO;
+
 		struct snapshot_file *file =
 			add(snapshot, unpack_text(fd, header.path_size), header.topic);
 

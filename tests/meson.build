@@ -15,6 +15,7 @@ foreach area : ['cache', 'fence', 'git', 'locks', 'observe', 'sandbox', 'undo', 
 endforeach
 subdir('mount/random')
 subdir('bench')
+subdir('fuzz')
 
 programs = []
 foreach source : unit_tests
@@ -22,6 +23,23 @@ foreach source : unit_tests
   test(name, executable(name, source, dependencies: harness_dep), suite: 'unit', timeout: 300)
   programs += name
 endforeach
+
+fuzzers = []
+foreach name, source : fuzz_sources
+  program = executable(
+    name,
+    source,
+    dependencies: fuzz_dep,
+    link_whole: fuzz_lib,
+    link_args: fuzzing ? '-fsanitize=fuzzer' : [],
+  )
+  fuzzers += program
+  if not fuzzing
+    test(name, program, suite: 'unit', workdir: meson.project_source_root())
+    programs += name
+  endif
+endforeach
+alias_target('fuzzers', fuzzers)
 
 # The program under test: hedgefs itself, or its objects and the witness when sanitized.
 tested = get_variable('hedgefs_exe', disabler())

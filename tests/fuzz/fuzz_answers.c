@@ -1,0 +1,83 @@
+/* The standard input of `watch --json`, while three questions are open. */
+#include <fcntl.h>
+#include <stdio.h>
+
+#include "fs/fd.h"
+#include "mount-helper/observe/watch.h"
+#include "tests/fuzz/target.h"
+
+/* The first two are alike, so that an `always` covers both. */
+static const char *const asked_paths[] = { "/w/a", "/w/a", "/w/b" };
+
+static void ask(struct desk *desk, int daemon_fd)
+{
+	static const struct desk_front nobody;
+
+	desk_attend(desk, &nobody);
+	for (size_t i = 0; i < LENGTH(asked_paths); i++) {
+		const struct wire_message question = { .type = WIRE_ASK,
+						       .id = (int64_t)i + 1,
+						       .op = OP_MODIFY,
+						       .path = asked_paths[i],
+						       .timeout = 3600 };
+
+		require(wire_send(daemon_fd, &question) == 0);
+		desk_attend(desk, &nobody);
+	}
+}
+
+static void watch_input(struct desk *desk, struct input input)
+{
+	auto_fd int source = input_open(input);
+	auto_fd int sink = open("/dev/null", O_WRONLY | O_CLOEXEC);
+	auto_fd int output = dup(STDOUT_FILENO);
+	FILE *complaints = stderr;
+
+	stderr = stdout;
+	require(dup2(source, STDIN_FILENO) >= 0 && dup2(sink, STDOUT_FILENO) >= 0);
+
+	const int result = watch_for_program(&(struct watch){ .desk = desk, .signal_fd = -1 });
+
+	stderr = complaints;
+	require(fflush(stdout) == 0 && dup2(output, STDOUT_FILENO) >= 0 && result == 0);
+}
+
+static bool may_spell(struct input input, const char *word)
+{
+	return input_holds(input, word) || input_holds(input, "\\u") || input_holds(input, "_hex");
+}
+
+/* Each question is answered once or still open, and nothing but the word for it says yes or no. */
+static void check_answers(const struct desk *desk, int daemon_fd, struct input input)
+{
+	unsigned seen[LENGTH(asked_paths)] = { 0 };
+	struct wire_message message = { 0 };
+
+	for (; wire_receive(daemon_fd, &message) == 0; wire_message_clear(&message)) {
+		require(message.type == WIRE_ANSWER && (size_t)message.id <= LENGTH(seen));
+		require(message.answer != ANSWER_NO || may_spell(input, "\"deny\""));
+		require(message.answer != ANSWER_YES || may_spell(input, "\"once\"") ||
+			may_spell(input, "\"always\""));
+		seen[message.id - 1]++;
+	}
+	for (const struct ticket *ticket = desk_first(desk); ticket; ticket = ticket->next)
+		seen[ticket->id - 1]++;
+	for (size_t i = 0; i < LENGTH(seen); i++)
+		require(seen[i] == 1);
+}
+
+void target_try(struct input input)
+{
+	struct desk *desk = NULL;
+	struct problem problem;
+
+	require(desk_open(target_folder(), &desk, &problem) == 0);
+
+	auto_fd int daemon_fd = wire_connect(target_folder());
+
+	require(daemon_fd >= 0);
+	ask(desk, daemon_fd);
+	watch_input(desk, input);
+	check_answers(desk, daemon_fd, input);
+	desk_close(desk);
+}

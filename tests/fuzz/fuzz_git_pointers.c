@@ -1,0 +1,114 @@
+/*
+ * The bytes of a .git file or a commondir. What the guard accepts from the text alone must lead
+ * where it thinks, when it is followed on disk as git would.
+ */
+#include <fcntl.h>
+#include <string.h>
+
+#include "fs/fd.h"
+#include "fs/git/pointer.h"
+#include "policy/base/path.h"
+#include "tests/fuzz/rules_host.h"
+
+/* The workspace lies this many folders deep in the target's own. */
+#define DEPTH 4
+#define WORKSPACE "1/2/3/w"
+
+static int read_backing(void *context, const char *path, size_t limit, char **ret_data,
+			size_t *ret_size)
+{
+	return backing_read(context, path, limit, ret_data, ret_size);
+}
+
+static void make_tree(int root)
+{
+	static const char *const folders[] = {
+		"1",
+		"1/2",
+		"1/2/3",
+		WORKSPACE,
+		WORKSPACE "/sub",
+		WORKSPACE "/plain",
+		WORKSPACE "/.git",
+		WORKSPACE "/.git/modules",
+		WORKSPACE "/.git/modules/s",
+		WORKSPACE "/.git/worktrees",
+		WORKSPACE "/.git/worktrees/t",
+	};
+
+	for (size_t i = 0; i < LENGTH(folders); i++)
+		require(mkdirat(root, folders[i], 0700) == 0);
+	require(symlinkat("../../plain", root, WORKSPACE "/.git/modules/link") == 0);
+}
+
+static struct git_trial make_trial(void)
+{
+	static const struct git_repository no_repository;
+	auto_fd int root = open(target_folder(), O_PATH | O_CLOEXEC);
+	char *workspace = path_join(target_folder(), WORKSPACE);
+	struct backing *backing = NULL;
+	struct problem problem;
+
+	make_tree(root);
+	require(workspace && backing_new(workspace, 0, &backing) == 0);
+	return (struct git_trial){
+		.policy = rules_load((struct input){ "", 0 }, TRUSTED, &problem),
+		.own = &no_repository,
+		.files = { backing, { read_backing, backing }, workspace, .mount_point = "/m" },
+		.now = { .backing = backing },
+	};
+}
+
+/* Nothing is looked up outside the target's folder: absolute paths go through the mount point. */
+static bool stays_in_folder(struct input input, const char *prefix)
+{
+	auto_free char *text = input_text(input);
+	const char *way = text + (strncmp(text, prefix, strlen(prefix)) == 0 ? strlen(prefix) : 0);
+	size_t climbs = 0;
+
+	for (const char *dots = strstr(way, ".."); dots; dots = strstr(dots + 2, ".."))
+		climbs++;
+	return climbs <= DEPTH && !strstr(way, ".external") &&
+	       (way[0] != '/' || strncmp(way, "/m/", 3) == 0);
+}
+
+/* Where the file leads with that content, relative to the workspace; NULL if it is refused. */
+static char *follow_accepted(struct git_trial trial, const char *name, const char *prefix,
+			     struct input input)
+{
+	auto_free char *path = path_join(trial.files.workspace, name);
+	auto_free char *dir = path_parent(path);
+	auto_free char *target = NULL;
+	struct git_ruling ruling = { 0 };
+
+	trial.ruling = &ruling;
+	if (input.size == 0 || !stays_in_folder(input, prefix))
+		return NULL;
+
+	const int verdict = git_pointer_judge(&trial, &trial.now, path,
+					      (struct git_text){ (char *)input.data, input.size });
+	auto_fd int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+	free(ruling.path);
+	require(write(fd, input.data, input.size) == (ssize_t)input.size);
+	(void)git_follow_file(&trial.files, dir, path_name(path), prefix, &target);
+	require(unlink(path) == 0);
+	if (verdict != GIT_ALLOWED)
+		return NULL;
+	require(target && path_below(target, trial.files.workspace));
+	return strdup(path_below(target, trial.files.workspace));
+}
+
+void target_try(struct input input)
+{
+	static struct git_trial trial;
+
+	if (!trial.policy)
+		trial = make_trial();
+
+	auto_free char *git_dir = follow_accepted(trial, "sub/.git", "gitdir: ", input);
+	auto_free char *common = follow_accepted(trial, ".git/worktrees/t/commondir", "", input);
+
+	require(!git_dir || strcasestr(git_dir, "/modules/") || strcasestr(git_dir, "/worktrees/"));
+	require(!common || same_text(common, ".git"));
+}

@@ -1,0 +1,22 @@
+fuzz_targets = [
+  'answers',
+  'git_config',
+  'git_pointers',
+  'import',
+  'journal',
+  'log',
+  'patterns',
+  'rules',
+  'snapshot',
+  'trust',
+  'wire',
+]
+
+# With -Dfuzzing=true libFuzzer drives each target; otherwise it is a test that replays its corpus.
+fuzzing = get_option('fuzzing')
+fuzz_dep = declare_dependency(dependencies: [helper_dep, cmocka])
+fuzz_lib = static_library('fuzz', 'target.c', fuzzing ? [] : 'replay.c', dependencies: fuzz_dep)
+fuzz_sources = {}
+foreach target : fuzz_targets
+  fuzz_sources += {'fuzz_' + target: files('fuzz_' + target + '.c')}
+endforeach

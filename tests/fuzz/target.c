@@ -1,0 +1,112 @@
+#include "tests/fuzz/target.h"
+
+#include <ftw.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	target_try((struct input){ (const char *)data, size });
+	return 0;
+}
+
+void target_fail(const char *file, int line, const char *property)
+{
+	(void)fprintf(stderr, "%s:%d: does not hold: %s\n", file, line, property);
+	abort();
+}
+
+struct input input_take(struct input *input, const char *separator)
+{
+	const char *found = memmem(input->data, input->size, separator, strlen(separator));
+	const struct input part = { input->data,
+				    found ? (size_t)(found - input->data) : input->size };
+	const size_t used = part.size + (found ? strlen(separator) : 0);
+
+	input->data += used;
+	input->size -= used;
+	return part;
+}
+
+char *input_text(struct input input)
+{
+	char *text = strndup(input.data, input.size);
+
+	require(text);
+	return text;
+}
+
+bool input_holds(struct input input, const char *part)
+{
+	return memmem(input.data, input.size, part, strlen(part)) != NULL;
+}
+
+int input_open(struct input input)
+{
+	int fd = memfd_create("input", MFD_CLOEXEC);
+
+	require(fd >= 0 && pwrite(fd, input.data, input.size, 0) == (ssize_t)input.size);
+	return fd;
+}
+
+static int remove_entry(const char *path, const struct stat *st, int type, struct FTW *position)
+{
+	(void)st;
+	(void)type;
+	(void)position;
+	return remove(path);
+}
+
+static void remove_folder(void)
+{
+	(void)nftw(target_folder(), remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+}
+
+const char *target_folder(void)
+{
+	static char folder[PATH_MAX];
+
+	if (*folder)
+		return folder;
+
+	const char *parent = getenv("TMPDIR");
+	auto_free char *name = text_format("%s/hedgefs-fuzz-XXXXXX", parent ? parent : "/tmp");
+
+	require(name && mkdtemp(name) && realpath(name, folder) && atexit(remove_folder) == 0);
+	return folder;
+}
+
+bool same_text(const char *one, const char *other)
+{
+	return one && other ? strcmp(one, other) == 0 : one == other;
+}
+
+static bool steers(uint32_t point)
+{
+	return point < 0x20 || (point >= 0x7f && point <= 0x9f) ||
+	       (point >= 0x202a && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
+}
+
+bool is_inert_line(const char *line)
+{
+	while (*line && strcmp(line, "\n") != 0) {
+		uint32_t point = 0;
+		size_t length = text_decode(line, &point);
+
+		if (length == 0 || steers(point))
+			return false;
+		line += length;
+	}
+	return true;
+}
+
+bool is_clean_relative(const char *path)
+{
+	auto_free char *framed = text_format("/%s/", path);
+
+	require(framed);
+	return !*path || !(strstr(framed, "//") || strstr(framed, "/./") || strstr(framed, "/../"));
+}

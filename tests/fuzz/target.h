@@ -1,0 +1,48 @@
+/* What a fuzz target defines, and what the targets share. docs/testing.md describes them. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "policy/base/scope.h"
+#include "policy/base/text.h"
+
+/* Any bytes. They have no final NUL, so that reading past them is seen. */
+struct input {
+	const char *data;
+	size_t size;
+};
+
+/* Each target defines this. It returns only if its properties hold. */
+void target_try(struct input input);
+
+/* Runs the target; libFuzzer and the replay both enter here. */
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+#define require(property) ((property) ? (void)0 : target_fail(__FILE__, __LINE__, #property))
+
+_Noreturn void target_fail(const char *file, int line, const char *property);
+
+/* Takes the part before the first `separator`, or all, and leaves the rest in *input. */
+struct input input_take(struct input *input, const char *separator);
+
+/* An allocated copy, up to the first NUL. */
+char *input_text(struct input input);
+
+bool input_holds(struct input input, const char *part);
+
+/* A descriptor that reads as the input. */
+int input_open(struct input input);
+
+/* The real path of a folder that is empty at first, and is removed when the process exits. */
+const char *target_folder(void);
+
+/* Either may be NULL. */
+bool same_text(const char *one, const char *other);
+
+/* Whether it is valid UTF-8, with nothing that steers a terminal but a final newline. */
+bool is_inert_line(const char *line);
+
+/* Whether it is "", or names joined by single slashes, none of them "." or "..". */
+bool is_clean_relative(const char *path);

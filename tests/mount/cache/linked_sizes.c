@@ -1,0 +1,31 @@
+/* To the kernel each name of a file is an inode of its own, with attributes cached for a day. */
+#include "tests/mount/harness/harness.h"
+
+/* The watcher also reports each write, a moment later. It cannot be in time this often. */
+#define ROUNDS 300
+
+static void each_write_shows_at_once_under_the_other_name(void **state)
+{
+	put_file("w/a", "");
+	fixture_mount(*state, "");
+	must(link("m/a", "m/b"));
+
+	auto_fd int fd = must(open("m/a", O_WRONLY | O_APPEND | O_CLOEXEC));
+
+	for (off_t size = 1; size <= ROUNDS; size++) {
+		struct stat st = { 0 };
+
+		must(write(fd, "x", 1));
+		must(stat("m/b", &st));
+		assert_int_equal(st.st_size, size);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		fixture_test(each_write_shows_at_once_under_the_other_name),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

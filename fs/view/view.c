@@ -212,6 +212,9 @@ int view_enter(struct fence *fence, const struct place *dir, const struct place 
 	ret->attribute_timeout = view_attributes(&found, &ret->attributes);
 	if (ret->attribute_timeout > ret->entry_timeout)
 		ret->attribute_timeout = ret->entry_timeout;
+	/* A change through another name cannot invalidate an inode that is still on its way. */
+	if (!S_ISDIR(sight->st.st_mode) && sight->st.st_nlink > 1)
+		ret->attribute_timeout = 0;
 	return 0;
 }
 

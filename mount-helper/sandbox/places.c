@@ -63,10 +63,12 @@ bool rules_let_change(struct policy *policy, const char *path)
 	return !cursor || cursor_decide(cursor, OP_MODIFY).verdict <= VERDICT_ASK;
 }
 
-static bool is_hidden(struct policy *policy, const char *path)
+static bool is_hidden(struct planner *planner, const char *path)
 {
-	auto_cursor struct cursor *cursor = cursor_at(policy, path);
+	auto_cursor struct cursor *cursor = cursor_at(planner->policy, path);
 
+	if (!cursor)
+		planner->error = -ENOMEM;
 	return !cursor || (cursor_decide(cursor, OP_READ).verdict == VERDICT_HIDE &&
 			   !cursor_crossable(cursor));
 }
@@ -126,7 +128,7 @@ static void add_exposure(struct planner *planner, const struct exposure *exposur
 	const char *path = exposure->path;
 	struct stat st;
 
-	if (is_kernels(path) || lstat(path, &st) < 0 || is_hidden(planner->policy, path))
+	if (is_kernels(path) || lstat(path, &st) < 0 || is_hidden(planner, path))
 		return;
 	if (S_ISLNK(st.st_mode)) {
 		add_link(planner, path);

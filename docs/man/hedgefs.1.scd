@@ -163,10 +163,10 @@ Each option names the commands that take it.
 *--dry-run* (undo, redo)
 	Print what would change.
 
-*--git* (undo, redo)
+*--git* (undo)
 	Restore the workspace's _.git_ too.
 
-*--into* _DIR_ (undo, redo)
+*--into* _DIR_ (undo)
 	Rewind _DIR_, a copy of the workspace, and leave the workspace alone.
 
 *-q*, *--quiet* (run, mount, explain, check, init, trust, replay, checkpoint, undo, redo)

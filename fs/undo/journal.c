@@ -244,6 +244,7 @@ static bool changes_inode(const struct change *change)
 static int save_twins(struct journal *journal, struct recording *whole, const struct change *change,
 		      const struct bytes *paths)
 {
+	const struct backing *backing = journal->recorder.ledger.backing;
 	struct change twin = *change;
 	int result = 0;
 
@@ -252,9 +253,11 @@ static int save_twins(struct journal *journal, struct recording *whole, const st
 		struct stat st;
 
 		twin.path = paths->data + at;
-		if (backing_stat(journal->recorder.ledger.backing, twin.path, &st) == -EACCES) {
-			whole->hidden_twin = true;
-			continue;
+		if (backing_stat(backing, twin.path, &st) == -EACCES) {
+			whole->hidden_twin =
+				backing_stat(backing, change->path, &st) == 0 ? st.st_ino : 0;
+			if (whole->hidden_twin)
+				continue;
 		}
 
 		int saved = recorder_before(&journal->recorder, &recording, &twin);
@@ -265,12 +268,34 @@ static int save_twins(struct journal *journal, struct recording *whole, const st
 	return result;
 }
 
-/* The gate cuts a file loose from a name that it cannot see, unless the file is open. */
-static void check_hidden_twin(struct journal *journal, const char *path)
+static void forget_hidden_twins(struct journal *journal, const char *path)
 {
+	auto_bytes struct bytes paths = { 0 };
+	struct change removal = { .kind = CHANGE_REMOVE };
 	struct stat st;
 
-	if (backing_stat(journal->recorder.ledger.backing, path, &st) == 0 && st.st_nlink == 1)
+	(void)twins_of(&journal->twins, path, &paths);
+	for (size_t at = 0; at < paths.size; at += strlen(removal.path) + 1) {
+		removal.path = paths.data + at;
+		if (backing_stat(journal->recorder.ledger.backing, removal.path, &st) == -EACCES)
+			twins_follow(&journal->twins, &removal);
+	}
+}
+
+/* The gate cuts a file loose from a name that it cannot see, unless the file is open. */
+static void check_hidden_twin(struct journal *journal, const struct change *change,
+			      uint64_t old_inode)
+{
+	const char *path = change->path;
+	struct stat st = { 0 };
+
+	if (backing_stat(journal->recorder.ledger.backing, path, &st) == 0 &&
+	    (st.st_ino != old_inode || st.st_nlink == 1)) {
+		forget_hidden_twins(journal, path);
+		return;
+	}
+	/* The names that are cut loose along with it are announced so, just before that. */
+	if (change->kind == CHANGE_OPEN)
 		return;
 	draft_mark_incomplete(journal->recorder.draft);
 	warn_of_loss(journal, path, -EACCES);
@@ -320,7 +345,7 @@ void journal_after(struct journal *journal, struct journal_step step, const stru
 	if (step.recording->error < 0 && (result >= 0 || !step.recording->claim.lost))
 		warn_of_loss(journal, change->path, step.recording->error);
 	if (step.recording->hidden_twin && result >= 0)
-		check_hidden_twin(journal, change->path);
+		check_hidden_twin(journal, change, step.recording->hidden_twin);
 	free(step.recording);
 	leave(journal);
 }

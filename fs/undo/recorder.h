@@ -19,7 +19,7 @@ struct recording {
 	bool moves_directory, crosses;
 	/* For the daemon to keep until it knows whether the change happened. */
 	int error;
-	bool hidden_twin; /* another name of the file lies in a directory closed to its owner */
+	uint64_t hidden_twin; /* the file's inode, if it has a name in a closed directory */
 };
 
 /* Hold the journal's lock. The recorder's ledger is set, and it stays at its address. */

@@ -225,7 +225,7 @@ load undoing
 
 @test "a link made in the view changes with its twin in a later turn, seen or not" {
 	mount_view
-	mkdir m/d && echo 1 >m/a && ln m/a m/d/b
+	mkdir m/d && echo 1 >m/a && ln m/a m/d/b && ln m/a m/c
 	in_w checkpoint
 	keep first
 	echo 2 >>m/a
@@ -233,6 +233,8 @@ load undoing
 	chmod 0 m/d
 	in_w checkpoint
 	echo 3 >>m/a
+	in_w checkpoint
+	echo 4 >>m/a
 	in_w undo 2
 	is first
 }

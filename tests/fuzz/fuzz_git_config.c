@@ -58,6 +58,12 @@ static bool accept_none(const void *context, const char *value)
 	return false;
 }
 
+static bool never(const void *context)
+{
+	(void)context;
+	return false;
+}
+
 static int judge(struct input before, struct input after, bool unfinished)
 {
 	return git_edit_judge(&(struct git_edit){
@@ -65,6 +71,7 @@ static int judge(struct input before, struct input after, bool unfinished)
 		.after = { (char *)after.data, after.size },
 		.unfinished = unfinished,
 		.accepts_worktree = accept_none,
+		.has_relative_hooks = never,
 	});
 }
 

@@ -12,10 +12,10 @@
 #include "tests/fuzz/target.h"
 
 /* Returns the record's bytes, which the caller frees. */
-static char *record_trust(char *workspace, struct input rules, size_t *ret_size)
+static char *record_trust(const char *workspace, struct input rules, size_t *ret_size)
 {
 	auto_free char *path = path_join(target_folder(), "record");
-	const struct site site = { .workspace = workspace, .trust_record = path };
+	const struct site site = { .workspace = (char *)workspace, .trust_record = path };
 	struct stat st;
 
 	require(path && trust_record_write(&site, rules.data, rules.size) == 0);

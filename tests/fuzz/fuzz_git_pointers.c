@@ -72,7 +72,7 @@ static bool stays_in_folder(struct input input, const char *prefix)
 	       (way[0] != '/' || strncmp(way, "/m/", 3) == 0);
 }
 
-/* Where the file leads with that content, relative to the workspace; NULL if it is refused. */
+/* Where the file leads with that content; NULL if it is refused. */
 static char *follow_accepted(struct git_trial trial, const char *name, const char *prefix,
 			     struct input input)
 {
@@ -96,7 +96,7 @@ static char *follow_accepted(struct git_trial trial, const char *name, const cha
 	if (verdict != GIT_ALLOWED)
 		return NULL;
 	require(target && path_below(target, trial.files.workspace));
-	return strdup(path_below(target, trial.files.workspace));
+	return take_ptr(&target);
 }
 
 void target_try(struct input input)
@@ -109,6 +109,6 @@ void target_try(struct input input)
 	auto_free char *git_dir = follow_accepted(trial, "sub/.git", "gitdir: ", input);
 	auto_free char *common = follow_accepted(trial, ".git/worktrees/t/commondir", "", input);
 
-	require(!git_dir || strcasestr(git_dir, "/modules/") || strcasestr(git_dir, "/worktrees/"));
-	require(!common || same_text(common, ".git"));
+	require(!git_dir || git_place_of(&trial.now, git_dir, S_IFDIR).is_entry);
+	require(!common || same_text(path_below(common, trial.files.workspace), ".git"));
 }

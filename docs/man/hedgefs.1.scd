@@ -214,7 +214,8 @@ _~/.config/hedgefs/rules.ini_
 
 _~/.local/state/hedgefs/_
 	Trust records, and each workspace's log, journal and private home. The file
-	_messages_ there holds what a mount in the background has to say.
+	_messages_ there holds what a mount in the background has to say. The
+	private home is in _home-RANDOM_, which each run renames.
 
 _$XDG_RUNTIME_DIR/hedgefs/_
 	Sockets, and the mount points of *run*.

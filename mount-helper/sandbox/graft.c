@@ -33,13 +33,18 @@ static int failed_to(const struct work *work, int error, const char *act, const 
 	return problem_set(work->problem, error, "cannot %s %s: %s", act, path, strerror(-error));
 }
 
-/* Whoever made a user namespace has every capability in it, and so over a copy of the mounts. */
+/*
+ * Whoever made a user namespace has every capability in it, and so over a copy of the mounts. The
+ * private home, whose path another run may change at any time, comes along as the working
+ * directory: unlike a descriptor, that moves into the copy.
+ */
 static int copy_host(const struct work *work)
 {
 	auto_fd int users = ioctl(work->graft->mount_namespace, NS_GET_USERNS);
 
 	/* The copy is kept open, since its end takes time that the launcher need not wait for. */
-	if (users < 0 || setns(users, CLONE_NEWUSER) < 0 || unshare(CLONE_NEWNS) < 0 ||
+	if (users < 0 || setns(users, CLONE_NEWUSER) < 0 ||
+	    fchdir(work->graft->own->fds[OWN_HOME]) < 0 || unshare(CLONE_NEWNS) < 0 ||
 	    mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0 ||
 	    open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC) < 0)
 		return problem_set(work->problem, -errno,
@@ -57,13 +62,13 @@ static int bind_system(const char *path, int host, int view)
 	return fd == -EINVAL ? mounts_bind(view, path) : fd;
 }
 
-static int take_from_host(const struct work *work, const struct place *place, int host, int view)
+static int take_from_host(const struct place *place, int host, int view)
 {
 	switch (place->kind) {
 	case PLACE_FENCED:
 		return mounts_bind(view, place->path);
 	case PLACE_HOME:
-		return mounts_bind(host, work->graft->home_dir);
+		return mounts_bind(AT_FDCWD, "."); /* see copy_host() */
 	case PLACE_NATIVE:
 		return bind_system(place->path, host, view);
 	case PLACE_SCRATCH:
@@ -82,7 +87,7 @@ static int gather_mounts(struct work *work)
 	for (size_t i = 0; result == 0 && i < work->places->count; i++) {
 		const struct place *place = &work->places->items[i];
 
-		work->mounts[i] = take_from_host(work, place, host, view);
+		work->mounts[i] = take_from_host(place, host, view);
 		result = failed_to(work, work->mounts[i], "bind", place->path);
 	}
 	return result;

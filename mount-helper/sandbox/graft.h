@@ -12,9 +12,8 @@
 
 struct graft {
 	const struct places *places;
-	const struct own *own; /* is told of the scratch folders */
+	const struct own *own; /* has the private home, and is told of the scratch folders */
 	const char *view;      /* the mount point */
-	const char *home_dir;  /* the private home on the host */
 	int mount_namespace;   /* of the sandbox */
 };
 

@@ -25,6 +25,7 @@ helper_sources += files(
   'filter.c',
   'git_settings.c',
   'graft.c',
+  'hideout.c',
   'home.c',
   'identity.c',
   'init/tether.c',

@@ -5,18 +5,18 @@
 #include <sys/socket.h>
 
 #include "fs/fd.h"
-#include "mount-helper/sandbox/home.h"
+#include "mount-helper/sandbox/hideout.h"
 #include "mount-helper/sandbox/init/tether.h"
 #include "mount-helper/sandbox/mounts.h"
 #include "policy/base/path.h"
 #include "policy/base/scope.h"
 
-int own_open(struct own *own, const struct places *places, const char *home_dir)
+int own_open(struct own *own, const struct places *places, const char *state_dir)
 {
 	int ends[2] = { -1, -1 };
 	int result = fd_result(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends));
 
-	*own = (struct own){ places, { home_open(home_dir), ends[0] }, ends[1] };
+	*own = (struct own){ places, { hideout_open(state_dir), ends[0] }, ends[1] };
 	return own->fds[OWN_HOME] < 0 ? own->fds[OWN_HOME] : result;
 }
 

@@ -15,8 +15,8 @@ struct own {
 	int sender;
 };
 
-/* `home_dir` is the private home on the host. Clear `own` even after a failure. */
-int own_open(struct own *own, const struct places *places, const char *home_dir);
+/* `state_dir` holds the private home. Clear `own` even after a failure. */
+int own_open(struct own *own, const struct places *places, const char *state_dir);
 void own_clear(struct own *own);
 
 /* Hands the daemon the scratch folders among `mounts`, which has a descriptor for each place. */

@@ -4,11 +4,11 @@
 #include <string.h>
 
 #include "fs/fd.h"
-#include "fs/git/guard.h"
 #include "mount-helper/sandbox/child.h"
 #include "mount-helper/sandbox/environment.h"
 #include "mount-helper/sandbox/filter.h"
 #include "mount-helper/sandbox/graft.h"
+#include "mount-helper/sandbox/hideout.h"
 #include "mount-helper/sandbox/identity.h"
 #include "mount-helper/sandbox/init/tether.h"
 #include "mount-helper/sandbox/own.h"
@@ -30,7 +30,7 @@ struct run {
 	struct reach reach;
 	struct places places;
 	bool network;
-	char *program, *home_dir, *view;
+	char *program, *view;
 
 	pid_t graft;
 	struct own own;
@@ -101,13 +101,12 @@ static int make_folders(struct run *run)
 
 	if (result < 0)
 		return result;
-	run->home_dir = path_join(run->site->state_dir, PRIVATE_HOME_NAME);
-	if (!view || !run->home_dir)
+	if (!view)
 		return failed_to(run, -ENOMEM, "plan the sandbox");
-	result = own_open(&run->own, &run->places, run->home_dir);
+	result = own_open(&run->own, &run->places, run->site->state_dir);
 	if (result < 0)
-		return problem_set(run->problem, result, "cannot open the private home %s: %s",
-				   run->home_dir, strerror(-result));
+		return problem_set(run->problem, result, "cannot open the private home in %s: %s",
+				   run->site->state_dir, strerror(-result));
 	if (!mkdtemp(view))
 		return problem_set(run->problem, -errno, "cannot make a mount point in %s: %s",
 				   run->site->runtime_dir, strerror(errno));
@@ -173,8 +172,7 @@ static int await_sandbox(struct run *run)
 
 static int make_root(struct run *run)
 {
-	const struct graft graft = { &run->places, &run->own, run->view, run->home_dir,
-				     run->mount_namespace };
+	const struct graft graft = { &run->places, &run->own, run->view, run->mount_namespace };
 
 	run->dev = graft_apply(&graft, &run->graft, run->problem);
 	return run->dev;
@@ -234,6 +232,14 @@ static int finish_streams(struct run *run, struct problem *problem)
 	return streams_finish(&run->streams, problem);
 }
 
+/* This comes before the wait for a slow reader, in which a signal may end the launcher. */
+static int move_home(const struct run *run, int result)
+{
+	int error = run->streams.is_open ? hideout_move(run->site->state_dir) : 0;
+
+	return result < 0 ? result : failed_to(run, error, "rename the private home's folder");
+}
+
 /* The first failure is the one to tell, except that a daemon knows best why it ended. */
 static int wind_up(struct run *run, int result)
 {
@@ -244,6 +250,7 @@ static int wind_up(struct run *run, int result)
 		bubblewrap_abort(&run->bubblewrap);
 	else if (result < 0)
 		bubblewrap_stop(&run->bubblewrap);
+	result = move_home(run, result);
 
 	int error = finish_streams(run, &later);
 
@@ -271,7 +278,6 @@ static void run_clear(struct run *run)
 	rules_free(run->rules);
 	system_paths_clear(&run->system);
 	free(run->program);
-	free(run->home_dir);
 	free(run->view);
 }
 

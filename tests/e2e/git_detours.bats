@@ -139,3 +139,41 @@ displaced_by_others() {
 	same "$(git -C "$W" rev-parse new)" "$(git -C "$W" rev-parse main)"
 	nothing_refused
 }
+
+# Leaves a repository with a hook in the private home, and a remote that leads to its host path.
+# mountinfo gives that path from the root of its filesystem, which $STATE completes.
+lay_trap_in_home() {
+	repository_with_bait
+	export STATE=$XDG_STATE_HOME
+	LAY='git init -q --bare ~/trap; cp hook ~/trap/hooks/pre-receive
+		at=$(grep -o "/hedgefs/workspaces/[^ ]*/hedgefs-home" /proc/self/mountinfo)
+		echo "gitdir: $STATE$at/trap" >pointer; git remote add origin "$PWD/pointer"'
+}
+
+@test "the private home's host path leads nowhere once the run has ended" {
+	lay_trap_in_home
+	inside "$LAY"
+	holds "$(<"$W/pointer")" /hedgefs-home/trap
+	host_runs_nothing "$W"
+	inside 'test -x ~/trap/hooks/pre-receive'
+	# The trap itself is sound.
+	echo "gitdir: $(find "$STATE" -name trap)" >"$W/pointer"
+	run ! host_runs_nothing "$W"
+}
+
+@test "the host path that a killed run knew leads nowhere once the next has started" {
+	lay_trap_in_home
+	hedgefs run -C "$W" sh -ec "$LAY; echo >laid; exec sleep 60" </dev/null >/dev/null 2>&1 3>&- &
+	local pid=$!
+	wait_until test -s "$W/laid"
+	kill -KILL "$pid"
+	wait "$pid" || true
+	[[ -d $(cut -d' ' -f2- "$W/pointer") ]]
+	hedgefs run -C "$W" sh -c 'echo >next; until [ -e go ]; do sleep 0.1; done' 3>&- &
+	pid=$!
+	wait_until test -s "$W/next"
+	run host_runs_nothing "$W"
+	touch "$W/go"
+	wait "$pid"
+	same "$status" 0
+}

@@ -43,9 +43,9 @@ make_in_tmp() {
 	IN_TMP=$(mktemp -d /tmp/hedgefs-XXXXXX)
 }
 
-# The host's path of the private home, once there has been a run.
+# The host's path of the private home, until the next run starts or ends.
 private_home() {
-	find "$XDG_STATE_HOME/hedgefs" -maxdepth 3 -name hedgefs-home
+	find "$XDG_STATE_HOME/hedgefs" -maxdepth 4 -name hedgefs-home
 }
 
 descendants() {

@@ -106,8 +106,12 @@ int fence_new(const struct fence_config *config, struct fence **ret, struct prob
 	};
 	policy_ref(config->policy);
 
-	int result = fence->workspace ? open_backing(fence, problem)
-				      : problem_set(problem, -ENOMEM, "out of memory");
+	if (!fence->workspace) {
+		fence_free(fence);
+		return problem_set(problem, -ENOMEM, "out of memory");
+	}
+
+	int result = open_backing(fence, problem);
 
 	if (result == 0 && (result = check_external_name(fence, problem)) == 0 &&
 	    (result = build(fence)) < 0)

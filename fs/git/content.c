@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "fs/git/index.h"
 #include "fs/git/names.h"
 #include "fs/git/pointer.h"
 #include "fs/git/targets.h"
@@ -30,10 +31,16 @@ static void text_clear(struct git_text *text)
 	free(text->data);
 }
 
-/* An absent file reads as empty. */
-static int read_text(const struct git_scene *scene, const char *path, struct git_text *ret)
+static size_t size_limit(enum git_role role)
 {
-	int result = git_scene_read(scene, path, GIT_CONFIG_MAX, &ret->data, &ret->size);
+	return role == GIT_ROLE_INDEX ? GIT_INDEX_MAX : GIT_CONFIG_MAX;
+}
+
+/* An absent file reads as empty. */
+static int read_text(const struct git_scene *scene, const char *path, enum git_role role,
+		     struct git_text *ret)
+{
+	int result = git_scene_read(scene, path, size_limit(role), &ret->data, &ret->size);
 
 	return result == -ENOENT ? 0 : result;
 }
@@ -100,7 +107,7 @@ static bool is_config(enum git_role role)
 bool git_content_matters(enum git_role role)
 {
 	return is_pointer(role) || is_config(role) || role == GIT_ROLE_PATH_LIST ||
-	       role == GIT_ROLE_REF;
+	       role == GIT_ROLE_REF || role == GIT_ROLE_INDEX;
 }
 
 /*
@@ -137,11 +144,29 @@ static int judge_path_list(struct git_text text)
 	return judge_ref(text); /* a branch can have such a name */
 }
 
+static bool host_has(const void *backing, const char *path)
+{
+	struct stat st;
+
+	return backing_stat(backing, path, &st) != -ENOENT;
+}
+
+static int judge_index(const struct git_trial *trial, struct git_text text)
+{
+	const struct git_index_host host = { host_has, trial->now.backing };
+
+	if (!git_index_is_safe(text.data, text.size, &host))
+		return GIT_REFUSE_INDEX;
+	return judge_ref(text); /* a branch can have such a name */
+}
+
 /* Judges `edit.after` as the content of the site's file. */
 static int judge_text(const struct config_site *site, enum git_role role, struct git_edit edit)
 {
 	if (role == GIT_ROLE_REF)
 		return judge_ref(edit.after);
+	if (role == GIT_ROLE_INDEX)
+		return judge_index(site->trial, edit.after);
 	if (role == GIT_ROLE_PATH_LIST)
 		return judge_path_list(edit.after);
 	if (is_pointer(role))
@@ -155,7 +180,7 @@ static int judge_lock(const struct git_trial *trial, const char *lock, struct gi
 	auto_free char *path = strndup(lock, (size_t)(strrchr(lock, '.') - lock));
 	const struct config_site site = { trial, &trial->now, path, CHECKOUT_POINTS_BACK };
 	auto_text struct git_text before = { 0 };
-	int result = path ? read_text(&trial->now, path, &before) : -ENOMEM;
+	int result = path ? read_text(&trial->now, path, GIT_ROLE_CONFIG, &before) : -ENOMEM;
 
 	if (result == 0)
 		result = judge_config(
@@ -177,7 +202,7 @@ static int judge_write(const struct git_trial *trial, const struct change *chang
 		return -EOPNOTSUPP; /* the kernel then copies by plain writes */
 	if (change->offset != -1 && (size_t)change->offset != before.size)
 		return is_config(role) ? GIT_REFUSE_CONFIG_IN_PLACE : GIT_REFUSE_OVERWRITE;
-	if (before.size + change->size > GIT_CONFIG_MAX)
+	if (before.size + change->size > size_limit(role))
 		return -EFBIG;
 
 	auto_text struct git_text after = { malloc(before.size + change->size + 1),
@@ -219,7 +244,7 @@ int git_content_judge_in_place(const struct git_trial *trial, const struct chang
 			       enum git_role role)
 {
 	auto_text struct git_text text = { 0 };
-	int result = read_text(&trial->now, change->path, &text);
+	int result = read_text(&trial->now, change->path, role, &text);
 
 	if (result == -ELOOP || result == -ENXIO || result == -EISDIR)
 		return GIT_REFUSE_TYPE;
@@ -242,12 +267,12 @@ int git_content_judge_replacement(const struct git_trial *trial, const struct gi
 	const struct config_site site = { trial, scene, scene->to, CHECKOUT_POINTS_BACK };
 	auto_text struct git_text before = { 0 };
 	auto_text struct git_text after = { 0 };
-	int result = git_scene_read(scene, scene->to, GIT_CONFIG_MAX, &after.data, &after.size);
+	int result = git_scene_read(scene, scene->to, size_limit(role), &after.data, &after.size);
 
 	if (result == 0 && role == GIT_ROLE_CONFIG_LOCK)
 		return GIT_REFUSE_CONFIG_IN_PLACE;
 	if (result == 0 && role == GIT_ROLE_CONFIG)
-		result = read_text(&trial->now, scene->to, &before);
+		result = read_text(&trial->now, scene->to, role, &before);
 	if (result < 0)
 		return result;
 	result = judge_text(&site, role, (struct git_edit){ .before = before, .after = after });
@@ -268,7 +293,7 @@ int git_content_judge_whole(const struct git_trial *trial, const struct git_scen
 	int result = git_scene_stat(scene, path, &st);
 
 	if (result == 0)
-		result = read_text(scene, path, &text);
+		result = read_text(scene, path, role, &text);
 	if (result < 0)
 		return result;
 	if (st.st_nlink > 1)
@@ -280,7 +305,7 @@ int git_content_judge_leaving(const struct git_trial *trial, const char *path)
 {
 	const struct config_site site = { trial, &trial->now, path, CHECKOUT_ANY };
 	auto_text struct git_text text = { 0 };
-	int result = read_text(&trial->now, path, &text);
+	int result = read_text(&trial->now, path, GIT_ROLE_CONFIG, &text);
 
 	if (result == 0)
 		result =

@@ -1,4 +1,4 @@
-/* Judging the bytes of config and pointer files, however they get there. */
+/* Judging the bytes of config, index and pointer files, however they get there. */
 #pragma once
 
 #include "fs/git/trial.h"

@@ -103,20 +103,20 @@ static bool is_delicate(const struct change *change, const char *path)
 		change->kind != CHANGE_METADATA);
 }
 
-static bool may_be_ref(const char *path)
+static bool may_be_ref_or_index(const char *path)
 {
 	const enum git_name name = git_name_of(path_name(path));
 
 	for (const char *slash = path; slash; slash = strchr(slash + 1, '/'))
 		if (git_name_of(slash + 1) == GIT_NAME_REFS)
 			return true;
-	return name == GIT_NAME_HEAD || name == GIT_NAME_ROOT_REF;
+	return name == GIT_NAME_HEAD || name == GIT_NAME_ROOT_REF || name == GIT_NAME_INDEX;
 }
 
 bool git_guard_needs_quiet(const struct change *change)
 {
 	/* An append is judged with what it follows, which must not vanish meanwhile. */
-	if (change->kind == CHANGE_TRUNCATE && may_be_ref(change->path))
+	if (change->kind == CHANGE_TRUNCATE && may_be_ref_or_index(change->path))
 		return true;
 	if (moves_names(change) && (S_ISDIR(change->type) || change->kind == CHANGE_EXCHANGE))
 		return true;

@@ -4,6 +4,7 @@ fs_sources += files(
   'edit.c',
   'files.c',
   'guard.c',
+  'index.c',
   'inert.c',
   'moves.c',
   'names.c',

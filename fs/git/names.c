@@ -101,6 +101,7 @@ enum git_name git_name_of(const char *name)
 		{ "config.worktree.lock", GIT_NAME_CONFIG_LOCK },
 		{ "gitdir", GIT_NAME_GITDIR },
 		{ "alternates", GIT_NAME_ALTERNATES },
+		{ "index", GIT_NAME_INDEX },
 		{ "hooks", GIT_NAME_HOOKS },
 		{ "modules", GIT_NAME_MODULES },
 		{ "worktrees", GIT_NAME_WORKTREES },
@@ -116,13 +117,14 @@ enum git_name git_name_of(const char *name)
 		{ "rr-cache", GIT_NAME_STORE },
 		{ "sequencer", GIT_NAME_STORE },
 	};
+	static const char shared[] = "sharedindex.";
 	struct folded folded;
 
 	fold(name, &folded);
 	for (size_t i = 0; i < LENGTH(names); i++)
 		if (folded.text[0] == names[i].text[0] && strcmp(folded.text, names[i].text) == 0)
 			return names[i].name;
-	return GIT_NAME_OTHER;
+	return strncmp(folded.text, shared, strlen(shared)) == 0 ? GIT_NAME_INDEX : GIT_NAME_OTHER;
 }
 
 bool git_name_shapes(enum git_name name)
@@ -138,7 +140,7 @@ bool git_name_is_link_probe(const char *name)
 
 bool git_name_is_bookkeeping(const char *name)
 {
-	static const char *const plain[] = { "description", "index", "packed-refs", "shallow" };
+	static const char *const plain[] = { "description", "packed-refs", "shallow" };
 	struct folded folded;
 
 	fold(name, &folded);

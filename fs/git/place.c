@@ -74,6 +74,8 @@ static enum git_role role_from(enum git_name name, enum dir_kind kind, const cha
 		return GIT_ROLE_COMMONDIR;
 	case GIT_NAME_GITDIR:
 		return S_ISDIR(type) ? GIT_ROLE_NONE : GIT_ROLE_PATH_LIST;
+	case GIT_NAME_INDEX:
+		return S_ISDIR(type) ? GIT_ROLE_NONE : GIT_ROLE_INDEX;
 	default:
 		return GIT_ROLE_NONE;
 	}

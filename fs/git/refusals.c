@@ -42,8 +42,13 @@ static const struct rule rules[] = {
 				      "git writes where a symbolic ref leads, so it must stay "
 				      "under refs/",
 				      "use `git symbolic-ref` with a name that starts with refs/" },
+	[GIT_REFUSE_INDEX] = { ORIGIN,
+			       "git's index must be well formed, and name nothing in .git or "
+			       "outside the checkout",
+			       "let git write the index; `git read-tree HEAD` makes a new one" },
 	[GIT_REFUSE_OVERWRITE] = { ORIGIN,
-				   "git's refs and pointer files must be written from start to end",
+				   "git's index, refs and pointer files must be written from start "
+				   "to end",
 				   "empty the file first, or rename a new one over it" },
 	[GIT_REFUSE_POINTER_TO_HOOKS] = { ORIGIN,
 					  "git's core.hooksPath would make hooks of files that are "
@@ -56,7 +61,8 @@ static const struct rule rules[] = {
 	[GIT_REFUSE_SYMLINK] = { ORIGIN, "git would follow a symlink at .git or in a git directory",
 				 OUTSIDE_OR_EXCEPT },
 	[GIT_REFUSE_HARD_LINK] = { ORIGIN,
-				   "git's hooks, config, refs and pointer files cannot have a "
+				   "git's hooks, config, index, refs and pointer files cannot have "
+				   "a "
 				   "second name",
 				   "copy the file instead of linking it" },
 	[GIT_REFUSE_TYPE] = { ORIGIN, "git expects another type of file at this name",

@@ -101,6 +101,7 @@ int fence_new(const struct fence_config *config, struct fence **ret, struct prob
 		.changes = FAIR_LOCK_INITIALIZER,
 		/* Reads are quick and may never pause, so here a rename goes first. */
 		.paths = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
+		.dropping = PTHREAD_MUTEX_INITIALIZER,
 		.copying = PTHREAD_MUTEX_INITIALIZER,
 		.generation = 1,
 	};

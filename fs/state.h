@@ -40,6 +40,9 @@ struct fence {
 	 */
 	pthread_rwlock_t paths;
 
+	/* Held from the watcher's look at a file to its drop, and across an open's drop. */
+	pthread_mutex_t dropping;
+
 	pthread_mutex_t copying; /* one hard-linked file is detached at a time */
 
 	/* Moves on whenever an open file's verdict may have. Never 0. */

@@ -37,7 +37,8 @@ static void recheck_present(struct fence *fence, struct node *node, const struct
 	const struct stat *st = shows_the_same(node, sight) ? &sight->st : NULL;
 
 	if (view_settle(fence, node, st) > SETTLED_ADOPTED ||
-	    tree_is_own_state(fence->tree, node, &sight->st))
+	    tree_is_own_state(fence->tree, node, &sight->st) ||
+	    !tree_claim_drop(fence->tree, node, &sight->st))
 		return;
 	/* If the lookup's reply is still on its way, only the name's lock waits for it. */
 	if (!notifier_drop_attributes(fence->notifier, node))
@@ -80,10 +81,12 @@ static void recheck_name(struct fence *fence, struct node *dir_node, const char 
 
 	int probed = place_child(&dir, name, &at);
 
+	pthread_mutex_lock(&fence->dropping);
 	if (probed == 0)
 		probed = view_probe(fence, &dir, &at, &sight);
 	for (size_t i = 0; i < nodes.count; i++)
 		recheck(fence, nodes.nodes[i], probed, &sight);
+	pthread_mutex_unlock(&fence->dropping);
 	/* A new hard link changes the link count of the other names. */
 	if (probed == 0 && !S_ISDIR(sight.st.st_mode) && sight.st.st_nlink > 1)
 		notifier_drop_inode(fence->notifier, inode_of(&sight.st), NULL);

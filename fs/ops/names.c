@@ -175,12 +175,21 @@ static void op_link(fuse_req_t req, fuse_ino_t id, fuse_ino_t to_parent, const c
 static int apply_remove(const struct permit *permit, struct scene *scene, void *context)
 {
 	const struct call *call = context;
-	int result = backing_remove(permit, call->mode);
+	struct tree *tree = call->fence->tree;
+	auto_nodes struct node_list nodes = { 0 };
 
 	(void)scene;
-	if (result == 0)
-		tree_remove(call->fence->tree, call->node, call->name);
-	return result;
+	/* Taken first: the watcher may see the name go, and detach them, before we are back. */
+	tree_nodes_named(tree, call->node, call->name, &nodes);
+
+	int result = backing_remove(permit, call->mode);
+
+	if (result < 0)
+		return result;
+	for (size_t i = 0; i < nodes.count; i++)
+		tree_mark(tree, nodes.nodes[i], MARK_REMOVED);
+	tree_remove(tree, call->node, call->name);
+	return 0;
 }
 
 static int serve_remove(struct call *call)

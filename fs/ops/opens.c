@@ -150,6 +150,17 @@ static bool push_content(const struct opening *opening)
 	       st.st_ctim.tv_nsec == opening->st.st_ctim.tv_nsec;
 }
 
+/* The reply to OPEN carries no size, so a stale one must be gone before it. */
+static void drop_attributes(const struct opening *opening)
+{
+	struct fence *fence = opening->call->fence;
+
+	pthread_mutex_lock(&fence->dropping);
+	tree_claim_drop(fence->tree, opening->call->node, &opening->st);
+	notifier_drop_attributes(fence->notifier, opening->call->node);
+	pthread_mutex_unlock(&fence->dropping);
+}
+
 static int serve_open(struct call *call)
 {
 	struct fence *fence = call->fence;
@@ -167,9 +178,8 @@ static int serve_open(struct call *call)
 	if (opening.handle) {
 		struct freshness fresh = tree_revalidate(fence->tree, call->node, &opening.st);
 
-		/* The reply carries no size, so a stale one must be gone before it. */
 		if (!fresh.attributes)
-			notifier_drop_attributes(fence->notifier, call->node);
+			drop_attributes(&opening);
 		file.keep_cache = fresh.content ||
 				  (fresh.empty && fresh.attributes && push_content(&opening));
 	}

@@ -139,6 +139,17 @@ bool tree_is_own_state(struct tree *tree, const struct node *node, const struct 
 	return node->told_by_change && node->told_stamp == stamp_of(st);
 }
 
+bool tree_claim_drop(struct tree *tree, struct node *node, const struct stat *st)
+{
+	uint64_t stamp = stamp_of(st);
+
+	TREE_LOCKED(tree);
+	bool first = node->dropped_stamp != stamp;
+
+	node->dropped_stamp = stamp;
+	return first;
+}
+
 static bool is_young(const struct stat *st)
 {
 	struct timespec now;

@@ -37,6 +37,13 @@ void tree_tell(struct tree *tree, struct node *node, const struct stat *st, enum
 /* Whether `st` is just what this mount's own last change left, and told the kernel. */
 bool tree_is_own_state(struct tree *tree, const struct node *node, const struct stat *st);
 
+/*
+ * Whether the kernel's attributes have yet to be dropped for this state; the caller then does it.
+ * Once is enough, and again does harm: the kernel discards a GETATTR reply that a drop overtakes,
+ * and reads on with the old size. The caller holds fence->dropping.
+ */
+bool tree_claim_drop(struct tree *tree, struct node *node, const struct stat *st);
+
 struct freshness {
 	bool attributes;
 	bool content;

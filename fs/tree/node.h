@@ -16,10 +16,11 @@ struct node {
 	struct cursor *cursor; /* current while `epoch` is the tree's */
 	struct handle *handles;
 	struct inode_id inode;
-	uint64_t lookups;    /* the kernel's references */
-	uint64_t told_stamp; /* of the attributes that the kernel has */
-	uint64_t data_stamp; /* of the content that it has cached */
-	uint32_t holds;      /* ours: children, lists, open files, MARK_KEPT */
+	uint64_t lookups;       /* the kernel's references */
+	uint64_t told_stamp;    /* of the attributes that the kernel has */
+	uint64_t dropped_stamp; /* of the state for which its attributes were last dropped */
+	uint64_t data_stamp;    /* of the content that it has cached */
+	uint32_t holds;         /* ours: children, lists, open files, MARK_KEPT */
 	uint32_t epoch;
 	uint32_t events;
 	int watch;

@@ -28,7 +28,10 @@ int tether_send(int tether, const struct note *note)
 		packet.msg_control = control.bytes;
 		packet.msg_controllen = CMSG_SPACE(size);
 	}
-	return sendmsg(tether, &packet, MSG_NOSIGNAL) < 0 ? -errno : 0;
+	if (sendmsg(tether, &packet, MSG_NOSIGNAL) >= 0)
+		return 0;
+	/* Descriptors in flight count against the limit on open files, all of a user's together. */
+	return errno == ETOOMANYREFS ? -EMFILE : -errno;
 }
 
 int tether_tell(int tether, enum note_kind kind, int value)

@@ -19,6 +19,7 @@ static bool lists(const char *path, const char *names)
 	return found && strcmp(found, names) == 0;
 }
 
+/* So many rounds that some meet the watcher at work on the same file. */
 static void f4_the_next_open_reads_what_the_host_left(void **state)
 {
 	static const struct {
@@ -32,7 +33,7 @@ static void f4_the_next_open_reads_what_the_host_left(void **state)
 
 	put_file("w/f", "one");
 	fixture_mount(*state, "");
-	for (int round = 0; round < 200; round++) {
+	for (int round = 0; round < 4000; round++) {
 		const char *change = rows[(size_t)round % LENGTH(rows)].change;
 		const char *want = rows[(size_t)round % LENGTH(rows)].want;
 		bool replaces = strcmp(change, "replace") == 0;

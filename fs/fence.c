@@ -150,10 +150,3 @@ void fence_reload(struct fence *fence, struct policy *policy)
 	fence_doubt_open_files(fence);
 	watcher_sweep(fence->watcher);
 }
-
-void fence_between_changes(struct fence *fence, void (*act)(void *context), void *context)
-{
-	auto_rwlock held = fair_lock_own(&fence->changes);
-
-	act(context);
-}

@@ -56,9 +56,6 @@ int fence_serve(struct fence *fence, struct fence_device device, int stop_fd);
 /* Puts new rules in force, for cached entries and open files too. Any thread may call it. */
 void fence_reload(struct fence *fence, struct policy *policy);
 
-/* Calls `act` while no change is under way. Any thread may call it. */
-void fence_between_changes(struct fence *fence, void (*act)(void *context), void *context);
-
 struct explanation {
 	struct decision decision; /* its rule lives as long as the fence and its policy */
 	char *path;               /* allocated: the real path that was judged */

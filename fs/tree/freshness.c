@@ -130,6 +130,9 @@ void tree_tell(struct tree *tree, struct node *node, const struct stat *st, enum
 	TREE_LOCKED(tree);
 	node->told_by_change =
 		teller == TOLD_BY_CHANGE || (node->told_by_change && node->told_stamp == stamp);
+	/* That reply may still be on its way when an open finds the same state. */
+	if (teller == TOLD_BY_LOOK && node->told_stamp != 0 && node->told_stamp != stamp)
+		node->retold = true;
 	node->told_stamp = stamp;
 }
 
@@ -174,11 +177,12 @@ struct freshness tree_revalidate(struct tree *tree, struct node *node, const str
 
 	TREE_LOCKED(tree);
 	struct freshness freshness = {
-		.attributes = node->told_stamp == stamp,
+		.attributes = node->told_stamp == stamp && !node->retold,
 		.content = node->data_stamp == stamp,
 		.empty = node->opens == 1 && !young,
 	};
 
+	node->retold = false;
 	node->data_stamp = young ? 0 : stamp;
 	return freshness;
 }

@@ -32,6 +32,7 @@ struct node {
 	bool attached;
 	bool folds_case;
 	bool told_by_change;
+	bool retold; /* since the last open, a look has told the kernel of a new state */
 };
 
 struct tree {

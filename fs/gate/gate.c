@@ -131,17 +131,20 @@ static int apply_through_handle(const struct asker *asker, const struct act *act
  * journal's step, and the open must not then go through the pin into that only copy. The kernel
  * itself keeps an unlink from overtaking any other kind of change.
  */
-static bool lost_to_unlink(const struct fence *fence, const struct act *act,
-			   const struct scene *scene)
+static int check_not_unlinked(const struct fence *fence, const struct act *act,
+			      const struct scene *scene)
 {
 	bool opens = act->change.kind == CHANGE_OPEN || act->change.kind == CHANGE_TRUNCATE;
 	struct stat st = { 0 };
 
-	return opens && fence->config.journal && !act->handle && !scene->nameless &&
-	       !scene->shared &&
-	       (backing_stat(fence->backing, scene->at.path, &st) < 0 ||
-		st.st_ino != scene->st.st_ino) &&
-	       fstat(scene->pin, &st) == 0 && st.st_nlink > 0;
+	if (!opens || !fence->config.journal || act->handle || scene->nameless || scene->shared)
+		return 0;
+
+	int result = backing_stat(fence->backing, scene->at.path, &st);
+
+	if (scene_is_shortage(result) || (result == 0 && st.st_ino == scene->st.st_ino))
+		return result;
+	return fstat(scene->pin, &st) == 0 && st.st_nlink > 0 ? -ESTALE : 0;
 }
 
 static int apply(const struct asker *asker, const struct act *act, const struct trial *trial,
@@ -153,7 +156,7 @@ static int apply(const struct asker *asker, const struct act *act, const struct 
 		.to = change->to,
 		.nameless_fd = scene->pin,
 	};
-	int result = lost_to_unlink(asker->fence, act, scene) ? -ESTALE : 0;
+	int result = check_not_unlinked(asker->fence, act, scene);
 
 	if (scene->shared)
 		result = hardlinks_detach(asker->fence, &permit, change, scene);

@@ -41,6 +41,11 @@ static int look_at(const struct fence *fence, const struct place *place, struct 
 	return result == -ENOENT ? 0 : result;
 }
 
+bool scene_is_shortage(int error)
+{
+	return error == -EMFILE || error == -ENFILE || error == -ENOMEM;
+}
+
 /* An open file that is no longer at its node's path is judged where it stands now. */
 static int follow_open_file(struct fence *fence, struct scene *scene)
 {
@@ -52,7 +57,12 @@ static int follow_open_file(struct fence *fence, struct scene *scene)
 		scene->nameless = true;
 		return 0;
 	}
-	if (backing_path_of(fence->backing, scene->pin, &found) == 0)
+
+	int result = backing_path_of(fence->backing, scene->pin, &found);
+
+	if (scene_is_shortage(result))
+		return result;
+	if (result == 0)
 		path = found;
 	else if (hardlinks_names(fence, &scene->st, &names) == 0 &&
 		 names.count >= scene->st.st_nlink)
@@ -71,8 +81,12 @@ static int survey_open_file(struct fence *fence, const struct handle *handle, st
 	scene->pin = fcntl(handle->fd, F_DUPFD_CLOEXEC, 0);
 	if (scene->pin < 0 || fstat(scene->pin, &scene->st) < 0)
 		return -errno;
-	if (!scene->at.gone && backing_stat(fence->backing, scene->at.path, &st) == 0 &&
-	    inode_same(inode_of(&st), inode_of(&scene->st)))
+
+	int result = scene->at.gone ? -ENOENT : backing_stat(fence->backing, scene->at.path, &st);
+
+	if (scene_is_shortage(result))
+		return result;
+	if (result == 0 && inode_same(inode_of(&st), inode_of(&scene->st)))
 		return 0;
 	return follow_open_file(fence, scene);
 }

@@ -1,9 +1,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "mount-helper/rules.h"
-#include "mount-helper/say.h"
-#include "mount-helper/tracked.h"
+#include "mount-helper/base/say.h"
+#include "mount-helper/load/rules.h"
+#include "mount-helper/load/tracked.h"
 #include "policy/describe.h"
 
 /* Wider origins are let out of line, so that one long path does not push every rule aside. */

@@ -6,9 +6,9 @@
 
 #include "fs/audit/jsonl.h"
 #include "fs/fence.h"
-#include "mount-helper/hint.h"
-#include "mount-helper/rules.h"
-#include "mount-helper/say.h"
+#include "mount-helper/base/say.h"
+#include "mount-helper/cli/hint.h"
+#include "mount-helper/load/rules.h"
 #include "policy/base/path.h"
 #include "policy/base/scope.h"
 

@@ -4,9 +4,9 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#include "mount-helper/commands.h"
-#include "mount-helper/options.h"
-#include "mount-helper/say.h"
+#include "mount-helper/base/say.h"
+#include "mount-helper/cli/commands.h"
+#include "mount-helper/cli/options.h"
 #include "policy/base/scope.h"
 
 /* "ro" and "rw" mean something else to mount(8), so exposures go by their [external] names. */

@@ -5,9 +5,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "mount-helper/command.h"
-#include "mount-helper/say.h"
-#include "mount-helper/site.h"
+#include "mount-helper/base/say.h"
+#include "mount-helper/cli/command.h"
+#include "mount-helper/load/site.h"
 #include "policy/base/scope.h"
 
 /* Reads one byte more than an import takes, so that a larger file is refused, not cut. */

@@ -2,11 +2,11 @@
 #include <string.h>
 
 #include "fs/fd.h"
-#include "mount-helper/command.h"
-#include "mount-helper/place.h"
-#include "mount-helper/say.h"
-#include "mount-helper/site.h"
-#include "mount-helper/workspace.h"
+#include "mount-helper/base/place.h"
+#include "mount-helper/base/say.h"
+#include "mount-helper/cli/command.h"
+#include "mount-helper/load/site.h"
+#include "mount-helper/load/workspace.h"
 
 static const char starter[] =
 	"# hedgefs rules. The last matching rule wins; with none, the workspace is readable and\n"

@@ -4,11 +4,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "mount-helper/commands.h"
+#include "mount-helper/base/say.h"
+#include "mount-helper/cli/commands.h"
+#include "mount-helper/cli/help.h"
+#include "mount-helper/cli/options.h"
 #include "mount-helper/fstab.h"
-#include "mount-helper/help.h"
-#include "mount-helper/options.h"
-#include "mount-helper/say.h"
 
 /* Else a descriptor opened later would take a closed stream's place, and get its messages. */
 static bool fill_standard_streams(void)

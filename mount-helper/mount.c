@@ -4,10 +4,10 @@
 #include <sys/signalfd.h>
 
 #include "fs/fd.h"
-#include "mount-helper/background.h"
-#include "mount-helper/daemon.h"
-#include "mount-helper/mount_point.h"
-#include "mount-helper/say.h"
+#include "mount-helper/base/say.h"
+#include "mount-helper/daemon/daemon.h"
+#include "mount-helper/mounting/background.h"
+#include "mount-helper/mounting/mount_point.h"
 #include "policy/base/scope.h"
 
 /* Returns a descriptor that is readable once we are told to end. */

@@ -2,12 +2,12 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "mount-helper/command.h"
-#include "mount-helper/no_memory.h"
-#include "mount-helper/rules_file.h"
-#include "mount-helper/say.h"
-#include "mount-helper/trust_record.h"
-#include "mount-helper/workspace.h"
+#include "mount-helper/base/no_memory.h"
+#include "mount-helper/base/say.h"
+#include "mount-helper/cli/command.h"
+#include "mount-helper/load/rules_file.h"
+#include "mount-helper/load/trust_record.h"
+#include "mount-helper/load/workspace.h"
 #include "policy/describe.h"
 
 /* The file alone, so that a fault in another layer does not stand in the way. */

@@ -1,10 +1,10 @@
 #include <errno.h>
 #include <poll.h>
 
-#include "mount-helper/command.h"
-#include "mount-helper/fusemount.h"
-#include "mount-helper/mount_point.h"
-#include "mount-helper/say.h"
+#include "mount-helper/base/say.h"
+#include "mount-helper/cli/command.h"
+#include "mount-helper/mounting/fusemount.h"
+#include "mount-helper/mounting/mount_point.h"
 #include "policy/base/scope.h"
 
 #define LAST_PAUSE_MS 320

@@ -3,11 +3,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "mount-helper/command.h"
+#include "mount-helper/base/say.h"
+#include "mount-helper/cli/command.h"
+#include "mount-helper/load/site.h"
 #include "mount-helper/observe/show.h"
 #include "mount-helper/observe/tail.h"
-#include "mount-helper/say.h"
-#include "mount-helper/site.h"
 #include "policy/base/scope.h"
 
 struct listing {

@@ -4,8 +4,8 @@
 #include <signal.h>
 
 #include "fs/ask/ask.h"
+#include "mount-helper/base/say.h"
 #include "mount-helper/observe/summary.h"
-#include "mount-helper/say.h"
 #include "policy/base/path.h"
 #include "policy/base/scope.h"
 

@@ -1,7 +1,7 @@
 /* A daemon's log and questions, from its start to the summary at the end of a `run`. */
 #pragma once
 
-#include "mount-helper/services.h"
+#include "mount-helper/daemon/services.h"
 
 /* Fills in the services' ask, audit and tally. Call it unconfined, before any thread starts. */
 int observer_open(struct services *services, const struct daemon_plan *plan,

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "mount-helper/say.h"
+#include "mount-helper/base/say.h"
 
 static void take_line(void *context, const char *line, size_t length)
 {

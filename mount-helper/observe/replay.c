@@ -3,12 +3,12 @@
 #include <string.h>
 
 #include "fs/fd.h"
+#include "mount-helper/base/say.h"
+#include "mount-helper/load/rules.h"
 #include "mount-helper/observe/history.h"
 #include "mount-helper/observe/reader.h"
 #include "mount-helper/observe/show.h"
-#include "mount-helper/rules.h"
 #include "mount-helper/sandbox/places.h"
-#include "mount-helper/say.h"
 #include "policy/base/scope.h"
 
 struct report {

@@ -5,9 +5,9 @@
 #include <sys/signalfd.h>
 
 #include "fs/fd.h"
-#include "mount-helper/command.h"
-#include "mount-helper/say.h"
-#include "mount-helper/site.h"
+#include "mount-helper/base/say.h"
+#include "mount-helper/cli/command.h"
+#include "mount-helper/load/site.h"
 #include "policy/base/scope.h"
 
 /* Signals are read rather than handled, so that the terminal and the socket are always tidied. */

@@ -7,11 +7,11 @@
 #include <unistd.h>
 
 #include "fs/deadline.h"
+#include "mount-helper/base/say.h"
 #include "mount-helper/observe/panel.h"
 #include "mount-helper/observe/show.h"
 #include "mount-helper/observe/tail.h"
 #include "mount-helper/observe/watch.h"
-#include "mount-helper/say.h"
 #include "policy/base/scope.h"
 #include "policy/base/text.h"
 

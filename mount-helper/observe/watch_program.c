@@ -7,9 +7,9 @@
 
 #include "fs/audit/jsonl.h"
 #include "fs/deadline.h"
+#include "mount-helper/base/say.h"
 #include "mount-helper/observe/lines.h"
 #include "mount-helper/observe/watch.h"
-#include "mount-helper/say.h"
 #include "policy/base/scope.h"
 
 /* An answer takes some thirty bytes. */

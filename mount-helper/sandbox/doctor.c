@@ -4,15 +4,15 @@
 #include <sys/prctl.h>
 
 #include "fs/fd.h"
-#include "mount-helper/fusemount.h"
+#include "mount-helper/mounting/fusemount.h"
 #include "mount-helper/sandbox/filter.h"
 
+#include "mount-helper/base/say.h"
+#include "mount-helper/daemon/wall.h"
 #include "mount-helper/sandbox/init/start.h"
 #include "mount-helper/sandbox/mounts.h"
 #include "mount-helper/sandbox/remedy.h"
 #include "mount-helper/sandbox/run.h"
-#include "mount-helper/say.h"
-#include "mount-helper/wall.h"
 #include "policy/base/path.h"
 #include "policy/base/scope.h"
 #include "policy/base/text.h"

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "mount-helper/say.h"
+#include "mount-helper/base/say.h"
 #include "policy/base/path.h"
 #include "policy/base/scope.h"
 #include "policy/cursor.h"

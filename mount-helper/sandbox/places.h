@@ -1,7 +1,7 @@
 /* What stands where in the sandbox. */
 #pragma once
 
-#include "mount-helper/site.h"
+#include "mount-helper/load/site.h"
 #include "policy/policy.h"
 
 /* Where the private home is if the real one is exposed, or there is none. */

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "mount-helper/site.h"
+#include "mount-helper/load/site.h"
 #include "policy/policy.h"
 
 struct reach {

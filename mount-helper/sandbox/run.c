@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "fs/fd.h"
+#include "mount-helper/base/say.h"
 #include "mount-helper/sandbox/child.h"
 #include "mount-helper/sandbox/environment.h"
 #include "mount-helper/sandbox/filter.h"
@@ -13,7 +14,6 @@
 #include "mount-helper/sandbox/init/tether.h"
 #include "mount-helper/sandbox/own.h"
 #include "mount-helper/sandbox/stdio/streams.h"
-#include "mount-helper/say.h"
 #include "policy/base/path.h"
 #include "policy/base/scope.h"
 

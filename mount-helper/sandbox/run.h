@@ -1,7 +1,7 @@
 /* One command in the sandbox, from its rules to its end. */
 #pragma once
 
-#include "mount-helper/command.h"
+#include "mount-helper/cli/command.h"
 #include "mount-helper/sandbox/supervise.h"
 
 /* Fails for hedgefs's own faults only; how the command ended is in *outcome. Once a process. */

@@ -6,8 +6,8 @@
 #include <sys/wait.h>
 
 #include "fs/fd.h"
+#include "mount-helper/base/say.h"
 #include "mount-helper/sandbox/init/tether.h"
-#include "mount-helper/say.h"
 #include "policy/base/scope.h"
 
 #define SIGNAL_EXIT_BASE 128

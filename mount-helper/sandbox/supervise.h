@@ -1,7 +1,7 @@
 /* The launcher's work while the command runs: signals, job control, the terminal, the daemon. */
 #pragma once
 
-#include "mount-helper/daemon.h"
+#include "mount-helper/daemon/daemon.h"
 #include "mount-helper/sandbox/bubblewrap.h"
 #include "mount-helper/sandbox/stdio/terminal.h"
 

@@ -9,8 +9,8 @@
 
 #include "fs/fd.h"
 #include "fs/undo/recover.h"
-#include "mount-helper/fusemount.h"
-#include "mount-helper/say.h"
+#include "mount-helper/base/say.h"
+#include "mount-helper/mounting/fusemount.h"
 #include "mount-helper/undo/progress.h"
 #include "policy/base/path.h"
 #include "policy/base/scope.h"

@@ -3,8 +3,8 @@
 
 #include "fs/undo/timeline.h"
 #include "fs/undo/voice.h"
-#include "mount-helper/process.h"
-#include "mount-helper/site.h"
+#include "mount-helper/base/process.h"
+#include "mount-helper/load/site.h"
 
 enum archive_use {
 	ARCHIVE_READ,   /* live turns stay open */

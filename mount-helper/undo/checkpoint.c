@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "mount-helper/command.h"
-#include "mount-helper/say.h"
+#include "mount-helper/base/say.h"
+#include "mount-helper/cli/command.h"
 #include "mount-helper/undo/archive.h"
 
 /* A name is a file name in the journal, and a column in `turns`. */

@@ -5,9 +5,9 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "mount-helper/command.h"
-#include "mount-helper/no_memory.h"
-#include "mount-helper/say.h"
+#include "mount-helper/base/no_memory.h"
+#include "mount-helper/base/say.h"
+#include "mount-helper/cli/command.h"
 #include "mount-helper/undo/archive.h"
 #include "mount-helper/undo/patch.h"
 #include "mount-helper/undo/scratch.h"

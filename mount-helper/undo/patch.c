@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "fs/fd.h"
-#include "mount-helper/process.h"
+#include "mount-helper/base/process.h"
 #include "policy/base/scope.h"
 #include "policy/base/text.h"
 

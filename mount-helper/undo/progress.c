@@ -6,7 +6,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "mount-helper/say.h"
+#include "mount-helper/base/say.h"
 #include "policy/base/scope.h"
 
 #define QUIET_MILLISECONDS 500

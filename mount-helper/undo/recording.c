@@ -1,7 +1,7 @@
 #include "mount-helper/undo/recording.h"
 
 #include "fs/undo/recover.h"
-#include "mount-helper/no_memory.h"
+#include "mount-helper/base/no_memory.h"
 #include "mount-helper/undo/archive.h"
 
 static int recover_first(const struct site *site, struct problem *problem)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fs/undo/journal.h"
-#include "mount-helper/daemon.h"
+#include "mount-helper/daemon/daemon.h"
 
 /*
  * First finishes what a killed process left, also with --no-undo: a half-restored tree must not be

@@ -5,9 +5,9 @@
 
 #include "fs/undo/recover.h"
 #include "fs/undo/restore.h"
-#include "mount-helper/no_memory.h"
-#include "mount-helper/rules.h"
-#include "mount-helper/say.h"
+#include "mount-helper/base/no_memory.h"
+#include "mount-helper/base/say.h"
+#include "mount-helper/load/rules.h"
 #include "mount-helper/undo/progress.h"
 #include "policy/base/scope.h"
 

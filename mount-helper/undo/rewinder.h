@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "mount-helper/command.h"
+#include "mount-helper/cli/command.h"
 #include "mount-helper/undo/archive.h"
 
 struct rewind_job {

@@ -9,8 +9,8 @@
 #include "fs/backing/mutate.h"
 #include "fs/fd.h"
 #include "fs/undo/blob.h"
-#include "mount-helper/no_memory.h"
-#include "mount-helper/say.h"
+#include "mount-helper/base/no_memory.h"
+#include "mount-helper/base/say.h"
 #include "policy/base/path.h"
 #include "policy/base/scope.h"
 

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "fs/undo/restore.h"
-#include "mount-helper/say.h"
+#include "mount-helper/base/say.h"
 #include "mount-helper/undo/rewinder.h"
 #include "policy/base/path.h"
 #include "policy/base/scope.h"

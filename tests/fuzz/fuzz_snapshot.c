@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "fs/fd.h"
-#include "mount-helper/snapshot.h"
+#include "mount-helper/load/snapshot.h"
 #include "tests/fuzz/target.h"
 
 static void check_same(const struct snapshot_file *one, const struct snapshot_file *other)

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 
 #include "fs/fd.h"
-#include "mount-helper/trust_record.h"
+#include "mount-helper/load/trust_record.h"
 #include "policy/base/path.h"
 #include "tests/fuzz/target.h"
 

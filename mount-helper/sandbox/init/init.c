@@ -13,7 +13,7 @@
 #include <sys/wait.h>
 
 #include "fs/fd.h"
-#include "mount-helper/command.h"
+#include "mount-helper/cli/command.h"
 #include "mount-helper/sandbox/init/start.h"
 #include "policy/base/scope.h"
 

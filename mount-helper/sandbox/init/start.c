@@ -12,7 +12,7 @@
 #include <sys/syscall.h>
 
 #include "fs/fd.h"
-#include "mount-helper/command.h"
+#include "mount-helper/cli/command.h"
 #include "policy/base/scope.h"
 
 static void *map_whole(int fd, size_t *ret_size)

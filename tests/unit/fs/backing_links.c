@@ -2,7 +2,7 @@
 #include "tests/mount/harness/harness.h"
 
 #include "fs/backing/backing.h"
-#include "mount-helper/place.h"
+#include "mount-helper/base/place.h"
 
 static void no_link_on_the_way_is_followed(void **state)
 {

@@ -1,6 +1,6 @@
 #include "tests/mount/harness/harness.h"
 
-#include "mount-helper/options.h"
+#include "mount-helper/cli/options.h"
 #include "policy/base/scope.h"
 
 #define MAX_WORDS 32

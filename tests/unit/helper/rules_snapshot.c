@@ -1,7 +1,7 @@
 #include "tests/mount/harness/harness.h"
 
-#include "mount-helper/place.h"
-#include "mount-helper/snapshot.h"
+#include "mount-helper/base/place.h"
+#include "mount-helper/load/snapshot.h"
 
 #define LIMIT 100
 

@@ -1,0 +1,35 @@
+#include "mount-helper/base/list.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+int list_append(struct list *list, const char *text)
+{
+	char **items = reallocarray(list->items, list->count + 1, sizeof(*items));
+
+	if (!items)
+		return -ENOMEM;
+	list->items = items;
+	items[list->count] = strdup(text);
+	if (!items[list->count])
+		return -ENOMEM;
+	list->count++;
+	return 0;
+}
+
+int list_add(struct list *list, const char *text)
+{
+	for (size_t i = 0; i < list->count; i++)
+		if (strcmp(list->items[i], text) == 0)
+			return 0;
+	return list_append(list, text);
+}
+
+void list_clear(struct list *list)
+{
+	for (size_t i = 0; i < list->count; i++)
+		free(list->items[i]);
+	free(list->items);
+	*list = (struct list){ 0 };
+}

@@ -1,0 +1,135 @@
+#include "mount-helper/base/process.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdbool.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "fs/fd.h"
+#include "policy/base/path.h"
+#include "policy/base/scope.h"
+
+static bool is_among(int fd, const int *fds, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (fds[i] == fd)
+			return true;
+	return false;
+}
+
+void process_silence(int stream)
+{
+	auto_fd int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+
+	if (null >= 0)
+		(void)dup2(null, stream);
+}
+
+void process_keep_only(const int *keep, size_t count)
+{
+	DIR *dir = opendir("/proc/self/fd");
+
+	for (const struct dirent *entry; dir && (entry = readdir(dir));) {
+		int fd = (int)strtol(entry->d_name, NULL, 10);
+
+		if (fd > STDERR_FILENO && fd != dirfd(dir) && !is_among(fd, keep, count))
+			close(fd);
+	}
+	if (dir)
+		closedir(dir);
+	for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
+		if (!is_among(stream, keep, count))
+			process_silence(stream);
+}
+
+static void leave_terminal(sigset_t *mask)
+{
+	static const int ignored[] = { SIGHUP,  SIGINT,  SIGQUIT, SIGTSTP,
+				       SIGTTIN, SIGTTOU, SIGPIPE, SIGXFSZ };
+
+	(void)setpgid(0, 0);
+	for (size_t i = 0; i < LENGTH(ignored); i++)
+		(void)signal(ignored[i], SIG_IGN);
+	sigemptyset(mask);
+	sigaddset(mask, SIGTERM);
+	sigaddset(mask, SIGUSR1);
+}
+
+pid_t process_fork(const char *name, const int *keep, size_t count)
+{
+	sigset_t all, mask;
+
+	/* No Ctrl-C or Ctrl-Z may reach the child before it has left the group. */
+	sigfillset(&all);
+	sigprocmask(SIG_SETMASK, &all, &mask);
+
+	pid_t pid = fd_result(fork());
+
+	if (pid == 0) {
+		leave_terminal(&mask);
+		(void)prctl(PR_SET_NAME, name);
+		process_keep_only(keep, count);
+	}
+	sigprocmask(SIG_SETMASK, &mask, NULL);
+	return pid;
+}
+
+int process_capture(int stream, struct capture *ret)
+{
+	auto_fd int file = memfd_create("hedgefs-output", MFD_CLOEXEC);
+	auto_fd int saved = file < 0 ? -1 : fcntl(stream, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+
+	if (saved < 0 || dup2(file, stream) < 0)
+		return -errno;
+	*ret = (struct capture){ stream, take_fd(&saved), take_fd(&file) };
+	return 0;
+}
+
+char *process_release(struct capture *capture, size_t *ret_size)
+{
+	auto_fd int saved = take_fd(&capture->saved);
+	auto_fd int file = take_fd(&capture->file);
+	off_t size = lseek(file, 0, SEEK_END);
+	auto_free char *text = size < 0 ? NULL : malloc((size_t)size + 1);
+
+	(void)dup2(saved, capture->stream);
+	if (!text || pread(file, text, (size_t)size, 0) != size)
+		return NULL;
+	text[size] = '\0';
+	if (ret_size)
+		*ret_size = (size_t)size;
+	return take_ptr(&text);
+}
+
+static int spawn(const char *const *argv, char *const *environment, pid_t *ret_pid)
+{
+	static const char *const dirs[] = { "/usr/bin", "/bin", "/usr/local/bin",
+					    "/run/wrappers/bin", "/run/current-system/sw/bin" };
+	int error = ENOENT;
+
+	for (size_t i = 0; error == ENOENT && i < LENGTH(dirs); i++) {
+		auto_free char *path = path_join(dirs[i], argv[0]);
+
+		error = path ? posix_spawn(ret_pid, path, NULL, NULL, (char *const *)argv,
+					   environment)
+			     : ENOMEM;
+	}
+	return -error;
+}
+
+int process_run(const char *const *argv, char *const *environment)
+{
+	pid_t pid = 0;
+	int status;
+	int result = spawn(argv, environment, &pid);
+
+	if (result < 0)
+		return result;
+	if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0)
+		return -errno;
+	return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}

@@ -1,0 +1,5 @@
+helper_sources += files(
+  'commands.c',
+  'help.c',
+  'options.c',
+)

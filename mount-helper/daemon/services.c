@@ -1,0 +1,24 @@
+#include "mount-helper/daemon/services.h"
+
+#include "mount-helper/observe/observer.h"
+#include "mount-helper/undo/recording.h"
+#include "policy/base/scope.h"
+
+int services_open(struct services *services, const struct daemon_plan *plan,
+		  struct problem *problem)
+{
+	int result = recording_open(plan, &services->journal, problem);
+
+	return result < 0 ? result : observer_open(services, plan, problem);
+}
+
+int services_grant(const struct daemon_plan *plan, struct wall *wall, struct problem *problem)
+{
+	return wall_grant(wall, plan->site->state_dir, WALL_WRITE, problem);
+}
+
+void services_close(struct services *services, const struct daemon_plan *plan)
+{
+	journal_free(take_ptr(&services->journal));
+	observer_close(services, plan);
+}

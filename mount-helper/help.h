@@ -1,9 +1,0 @@
-/* What --help prints. */
-#pragma once
-
-#include <stdio.h>
-
-#include "mount-helper/command.h"
-
-void help_overview(FILE *out);
-void help_command(const struct command *command, FILE *out);

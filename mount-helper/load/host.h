@@ -1,0 +1,20 @@
+/* The host, as a policy's builder asks about it. */
+#pragma once
+
+#include "fs/backing/backing.h"
+#include "mount-helper/load/site.h"
+#include "policy/builder.h"
+
+struct host {
+	const struct site *site;
+	struct backing *backing;
+	struct builder_host facts; /* points back here, so a host stays where it was opened */
+};
+
+#define auto_host __attribute__((cleanup(host_close)))
+
+/* `own_device` is that of the daemon's mount, or 0. */
+int host_open(struct host *host, const struct site *site, dev_t own_device,
+	      struct problem *problem);
+
+void host_close(struct host *host); /* takes a zeroed host */

@@ -1,11 +1,13 @@
 /*
  * The bytes of a .git file or a commondir. What the guard accepts from the text alone must lead
- * where it thinks, when it is followed on disk as git would.
+ * where it thinks, when it is followed on disk as git would. The same bytes are also written to
+ * HEAD and to a list of alternates.
  */
 #include <fcntl.h>
 #include <string.h>
 
 #include "fs/fd.h"
+#include "fs/git/content.h"
 #include "fs/git/pointer.h"
 #include "policy/base/path.h"
 #include "tests/fuzz/rules_host.h"
@@ -99,6 +101,42 @@ static char *follow_accepted(struct git_trial trial, const char *name, const cha
 	return take_ptr(&target);
 }
 
+static bool accepts_write(struct git_trial trial, enum git_role role, struct input input)
+{
+	auto_free char *path = path_join(trial.files.workspace, ".git/absent");
+	const struct change change = { CHANGE_WRITE, path, .data = input.data, .size = input.size };
+
+	require(path);
+	return git_content_judge_in_place(&trial, &change, role) == GIT_ALLOWED;
+}
+
+static bool stays_in_refs(struct input input)
+{
+	auto_free char *text = input_text(input);
+
+	if (strncmp(text, "ref:", 4) != 0)
+		return true;
+
+	const char *name = text + 4 + strspn(text + 4, " \t\r\n");
+
+	return strncmp(name, "refs/", 5) == 0 && !strstr(name, "/..");
+}
+
+/* git unquotes a line that starts with a quote. */
+static bool may_list_private_home(struct input input)
+{
+	while (input.size > 0) {
+		auto_free char *line = input_text(input_take(&input, "\n"));
+		auto_free char *framed = text_format("/%s/", line);
+
+		require(framed);
+		if (strstr(framed, "/" PRIVATE_HOME_NAME "/") ||
+		    (line[0] == '"' && strchr(line, '/')))
+			return true;
+	}
+	return false;
+}
+
 void target_try(struct input input)
 {
 	static struct git_trial trial;
@@ -111,4 +149,6 @@ void target_try(struct input input)
 
 	require(!git_dir || git_place_of(&trial.now, git_dir, S_IFDIR).is_entry);
 	require(!common || same_text(path_below(common, trial.files.workspace), ".git"));
+	require(!accepts_write(trial, GIT_ROLE_REF, input) || stays_in_refs(input));
+	require(!accepts_write(trial, GIT_ROLE_PATH_LIST, input) || !may_list_private_home(input));
 }

@@ -1,6 +1,7 @@
 fuzz_targets = [
   'answers',
   'git_config',
+  'git_index',
   'git_pointers',
   'import',
   'journal',

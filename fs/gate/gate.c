@@ -1,83 +1,32 @@
+/* The way of a change: verdict, question, journal, system call, log. */
 #include "fs/gate/gate.h"
 
 #include "fs/backing/permit.h"
 #include "fs/cache/notifier.h"
 #include "fs/fd.h"
 #include "fs/gate/hardlinks.h"
+#include "fs/gate/ruling.h"
 #include "fs/gate/scene.h"
-#include "fs/gate/trial.h"
 #include "fs/git/guard.h"
 #include "fs/undo/journal.h"
 
-/* Not errnos. The change must start again, alone; or be judged again with a new answer. */
+/* Not an errno. The change must start again, alone. */
 #define AGAIN_ALONE (-4096)
-#define AGAIN_ANSWERED (-4097)
 
 enum company {
 	WITH_OTHERS,
 	ALONE,
 };
 
-static struct audit_event event_of(const struct asker *asker, const struct need *need,
-				   enum audit_outcome outcome)
-{
-	return (struct audit_event){
-		.op = need->op,
-		.path = need->path,
-		.decision = need->decision,
-		.outcome = outcome,
-		.guarded = need->guarded,
-		.pid = asker->caller.pid,
-	};
-}
-
-static struct trial new_trial(const struct asker *asker)
-{
-	return (struct trial){
-		.fence = asker->fence,
-		.answers = &asker->answers,
-		.pid = asker->caller.pid,
-	};
-}
-
-/* Logs a refusal or puts a question. 0 lets the act go on. */
-static int conclude(struct asker *asker, const struct trial *trial, enum change_kind kind)
-{
-	const struct fence_config *config = &asker->fence->config;
-	const struct need *need = &trial->obstacle;
-
-	if (trial->refusal) {
-		const struct audit_event event = event_of(asker, need, AUDIT_REFUSED);
-
-		audit_record(config->audit, &event);
-		return trial->refusal;
-	}
-	if (trial->error || !need->path)
-		return trial->error;
-
-	const struct audit_event event = event_of(asker, need, AUDIT_ASKED);
-	const struct question question = {
-		.op = need->op,
-		.kind = kind,
-		.path = need->path,
-		.rule = need->decision.rule,
-		.pid = asker->caller.pid,
-		.timeout = policy_settings(config->policy)->ask_timeout,
-	};
-	int result = asker->ask(asker, &question, &event, need->key);
-
-	return result < 0 ? result : AGAIN_ANSWERED;
-}
-
 static void log_passed(const struct asker *asker, const struct trial *trial,
 		       const struct change *change, const struct scene *scene)
 {
+	/* The open is in the log already, and so is each answer that the open file holds. */
+	if (change->kind == CHANGE_WRITE && !scene->newly_answered)
+		return;
 	for (size_t i = 0; i < trial->logged_count; i++) {
-		struct audit_event event = event_of(asker, &trial->logged[i], AUDIT_PASSED);
+		struct audit_event event = ruling_event(asker, &trial->logged[i], AUDIT_PASSED);
 
-		/* The open is in the log already. */
-		if (change->kind == CHANGE_WRITE && event.decision.verdict == VERDICT_ALLOW)
-			continue;
 		/* A rename's needs come in pairs: the old name, then the new. */
 		event.from = i % 2 ? trial->logged[i - 1].path : NULL;
 		event.outward_link = scene->outward ? change->link_text : NULL;
@@ -119,6 +68,7 @@ static int apply_through_handle(const struct asker *asker, const struct act *act
 
 	if (result >= 0) {
 		handle->write_pass = scene->pass;
+		scene->newly_answered = asker->answers.count > handle->answers.count;
 		handle->answers = asker->answers;
 		result = act->apply(permit, scene, act->context);
 	}
@@ -220,7 +170,7 @@ static int pass_once(struct asker *asker, const struct act *act, enum company co
 {
 	struct fence *fence = asker->fence;
 	auto_scene struct scene scene = NO_SCENE;
-	auto_trial struct trial trial = new_trial(asker);
+	auto_trial struct trial trial = trial_of(asker);
 	struct change change;
 	uint64_t pass = current_pass(fence);
 	int result = scene_survey(fence, act, &scene, &change);
@@ -230,7 +180,7 @@ static int pass_once(struct asker *asker, const struct act *act, enum company co
 	if (company == WITH_OTHERS && git_guard_needs_quiet(&change))
 		return AGAIN_ALONE;
 	trial_hear(&trial, act, &change, &scene);
-	result = conclude(asker, &trial, change.kind);
+	result = ruling_announce(asker, &trial, change.kind);
 	if (result < 0)
 		return result;
 	/* Each write to a file with several names must tell the kernel of the others. */
@@ -242,20 +192,13 @@ static int pass_once(struct asker *asker, const struct act *act, enum company co
 	return result;
 }
 
-static void recall_answers(struct asker *asker, struct handle *handle)
-{
-	pthread_mutex_lock(&handle->lock);
-	answers_merge(&asker->answers, &handle->answers);
-	pthread_mutex_unlock(&handle->lock);
-}
-
 int gate_change(struct asker *asker, const struct act *act)
 {
 	struct fair_lock *changes = &asker->fence->changes;
 	enum company company = act->to_dir ? ALONE : WITH_OTHERS;
 
 	if (act->handle)
-		recall_answers(asker, act->handle);
+		handle_recall_answers(act->handle, &asker->answers);
 	for (;;) {
 		auto_rwlock held =
 			company == ALONE ? fair_lock_own(changes) : fair_lock_share(changes);
@@ -287,91 +230,4 @@ int gate_write(struct asker *asker, const struct act *act)
 	int result = 0;
 
 	return write_with_pass(asker->fence, act, &result) ? result : gate_change(asker, act);
-}
-
-static int judge_read(struct asker *asker, const struct place *place)
-{
-	int result = AGAIN_ANSWERED;
-
-	while (result == AGAIN_ANSWERED) {
-		auto_trial struct trial trial = new_trial(asker);
-
-		trial_need(&trial, OP_READ, place);
-		result = conclude(asker, &trial, CHANGE_OPEN);
-	}
-	return result;
-}
-
-static void log_read(const struct asker *asker, const struct place *place,
-		     enum audit_outcome outcome)
-{
-	const struct need need = { .op = OP_READ,
-				   .path = place->path,
-				   .decision = cursor_decide(place->cursor, OP_READ) };
-	const struct audit_event event = event_of(asker, &need, outcome);
-
-	audit_record(asker->fence->config.audit, &event);
-}
-
-int gate_read(struct asker *asker, const struct place *place)
-{
-	int result = judge_read(asker, place);
-
-	if (result == 0 && (asker->answers.count || audit_wants_reads(asker->fence->config.audit)))
-		log_read(asker, place, AUDIT_PASSED);
-	return result;
-}
-
-int gate_read_open(struct asker *asker, struct handle *handle)
-{
-	struct fence *fence = asker->fence;
-	uint32_t generation = atomic_load(&fence->generation);
-	auto_place struct place place = { 0 };
-
-	if (atomic_load(&handle->read_pass) == generation)
-		return 0;
-	recall_answers(asker, handle);
-
-	auto_rwlock held = rwlock_share(&fence->paths);
-	int result = tree_place(fence->tree, handle->node, &place);
-
-	if (result == 0)
-		result = judge_read(asker, &place);
-	if (result == 0)
-		atomic_store(&handle->read_pass, generation);
-	return result == -ENOENT ? -EACCES : result;
-}
-
-void gate_note_unseen(const struct asker *asker, const struct place *place)
-{
-	struct stat st;
-
-	if (cursor_zone(place->cursor) >= ZONE_EXPOSED &&
-	    cursor_decide(place->cursor, OP_READ).verdict >= VERDICT_DENY &&
-	    backing_stat(asker->fence->backing, place->path, &st) == 0)
-		log_read(asker, place, AUDIT_REFUSED);
-}
-
-int gate_predict(struct fence *fence, enum op op, const struct place *place, mode_t type,
-		 struct decision *ret)
-{
-	static const struct answers none;
-	static const enum change_kind kinds[] = {
-		[OP_MODIFY] = CHANGE_OPEN,
-		[OP_CREATE] = CHANGE_CREATE,
-		[OP_UNLINK] = CHANGE_REMOVE,
-		[OP_UNLINK_OWN] = CHANGE_REMOVE,
-	};
-	auto_trial struct trial trial = { .fence = fence, .answers = &none };
-	struct change change = { .kind = kinds[op],
-				 .path = place->path,
-				 .type = type ? type : S_IFREG };
-
-	if (op == OP_MODIFY && !S_ISREG(change.type))
-		change.kind = CHANGE_METADATA;
-	trial_need(&trial, op, place);
-	if (op != OP_READ)
-		trial_ask_git(&trial, &change);
-	*ret = trial.refusal ? trial.obstacle.decision : cursor_decide(place->cursor, op);
-	return trial.refusal ? 0 : trial.error;
 }

@@ -46,6 +46,7 @@ struct scene {
 	uint64_t pass;         /* for the write_pass of a file that this change opens */
 	const char *link_text; /* to store in a new symlink */
 	bool outward;          /* set by `apply`: the new link leaves the view */
+	bool newly_answered;   /* it took an answer that its open file did not have */
 };
 
 struct act {

@@ -69,6 +69,13 @@ void node_close_handles(struct node *node)
 	}
 }
 
+void handle_recall_answers(struct handle *handle, struct answers *into)
+{
+	pthread_mutex_lock(&handle->lock);
+	answers_merge(into, &handle->answers);
+	pthread_mutex_unlock(&handle->lock);
+}
+
 static int reopen_read_only(struct handle *handle, int file)
 {
 	pthread_mutex_lock(&handle->lock);

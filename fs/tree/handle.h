@@ -40,6 +40,9 @@ int handle_new(struct tree *tree, struct node *node, int fd, int flags, const st
 	       struct handle **ret);
 void handle_free(struct tree *tree, struct handle *handle);
 
+/* Adds what has been answered for this open file. */
+void handle_recall_answers(struct handle *handle, struct answers *into);
+
 /* Makes the descriptor read-only until the next write, if the file can be read. */
 void handle_park(struct handle *handle);
 

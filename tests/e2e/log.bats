@@ -28,6 +28,22 @@ line() {
 	holds "$(events)" 'read k allow passed'
 }
 
+@test "writes that an open's answer covers add no line, even after a rename elsewhere" {
+	touch w/a w/q
+	rules '[write]' 'ask = q'
+	listen once
+	fenced 'exec 3>q; mv a b; echo >&3; mv b a; echo >&3'
+	same "$(events | grep ' q ')" $'modify q ask asked\nmodify q ask passed'
+}
+
+@test "a write that needed an answer of its own is logged once" {
+	touch w/a w/p
+	rules '[modify]' 'ask = q'
+	listen once
+	fenced 'exec 3>p; mv p q; echo >&3; mv a b; echo >&3'
+	same "$(events | grep '^modify q ')" $'modify q ask asked\nmodify q ask passed'
+}
+
 @test "a loop of refusals folds into a few lines" {
 	touch w/k
 	rules '[write]' 'deny = k'

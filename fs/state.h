@@ -22,6 +22,7 @@ struct fence {
 	struct git_guard *git;
 	struct listings *listings;
 	struct locks *locks;
+	struct closer *closer;
 	struct notifier *notifier;
 	struct watcher *watcher;
 	struct prefetch_pace pace;

@@ -1,1 +1,1 @@
-fs_sources += files('keep.c', 'mutate.c', 'open.c', 'read.c', 'replace.c')
+fs_sources += files('closer.c', 'keep.c', 'mutate.c', 'open.c', 'read.c', 'replace.c')

@@ -1,6 +1,7 @@
 /* The way of a change: verdict, question, journal, system call, log. */
 #include "fs/gate/gate.h"
 
+#include "fs/backing/closer.h"
 #include "fs/backing/permit.h"
 #include "fs/cache/notifier.h"
 #include "fs/fd.h"
@@ -163,6 +164,8 @@ static int carry_out(const struct asker *asker, const struct act *act, const str
 		return result;
 	refresh_other_names(fence, act, scene);
 	log_passed(asker, trial, change, scene);
+	if (change->kind == CHANGE_REMOVE)
+		closer_offer(fence->closer, &scene->pin, &scene->st);
 	return result;
 }
 
@@ -197,6 +200,8 @@ int gate_change(struct asker *asker, const struct act *act)
 	struct fair_lock *changes = &asker->fence->changes;
 	enum company company = act->to_dir ? ALONE : WITH_OTHERS;
 
+	if (act->change.kind != CHANGE_REMOVE)
+		closer_drain(asker->fence->closer);
 	if (act->handle)
 		handle_recall_answers(act->handle, &asker->answers);
 	for (;;) {
@@ -229,5 +234,6 @@ int gate_write(struct asker *asker, const struct act *act)
 {
 	int result = 0;
 
+	closer_drain(asker->fence->closer);
 	return write_with_pass(asker->fence, act, &result) ? result : gate_change(asker, act);
 }

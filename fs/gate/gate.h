@@ -37,7 +37,7 @@ struct scene {
 	struct place to;
 	struct stat st;        /* of `at`; zeroed if nothing is there */
 	struct stat to_st;     /* likewise */
-	int pin;               /* for a change to a node itself: its file */
+	int pin;               /* the file, for a change to a node itself and most removals */
 	bool nameless;         /* that file has no name left */
 	bool twins;            /* a rename of one name of a file onto another, which does nothing */
 	bool aliased;          /* the kernel may know that file by other nodes too */

@@ -118,6 +118,13 @@ static int survey_name(struct fence *fence, const struct act *act, struct scene 
 
 	if (result < 0 || act->change.kind == CHANGE_CREATE)
 		return result;
+	/* For the closer. A network filesystem, which has no watch, would rename a pinned file. */
+	if (act->change.kind == CHANGE_REMOVE && scene->dir.watched) {
+		scene->pin = backing_pin(fence->backing, scene->at.path, &scene->st);
+		if (scene->pin < 0)
+			return scene->pin == -EXDEV ? -EBUSY : scene->pin;
+		return 0;
+	}
 	result = look_at(fence, &scene->at, &scene->st);
 	return result == 0 && !scene->st.st_mode ? -ENOENT : result;
 }

@@ -3,6 +3,7 @@
 
 #include <sys/statvfs.h>
 
+#include "fs/backing/closer.h"
 #include "fs/fd.h"
 #include "fs/tree/freshness.h"
 
@@ -234,6 +235,8 @@ static int serve_statfs(struct call *call)
 {
 	auto_fd int fd = pin_for_statfs(call);
 	struct statvfs fs;
+
+	closer_drain(call->fence->closer);
 
 	if (fd < 0 || fstatvfs(fd, &fs) < 0)
 		return fd < 0 ? fd : -errno;

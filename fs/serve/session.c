@@ -4,6 +4,7 @@
 #include <sys/ioctl.h>
 #include <sys/signalfd.h>
 
+#include "fs/backing/closer.h"
 #include "fs/cache/notifier.h"
 #include "fs/cache/watcher.h"
 #include "fs/fd.h"
@@ -86,7 +87,8 @@ static int start_helpers(struct fence *fence, int fuse_fd)
 	auto_rwlock held = fair_lock_own(&fence->changes);
 	int result = locks_new(&fence->locks);
 
-	if (result < 0 || (result = notifier_new(fence, fuse_fd, &fence->notifier)) < 0)
+	if (result < 0 || (result = closer_new(&fence->closer)) < 0 ||
+	    (result = notifier_new(fence, fuse_fd, &fence->notifier)) < 0)
 		return result;
 	return watcher_start(fence, &fence->watcher);
 }
@@ -96,6 +98,7 @@ static void free_helpers(struct fence *fence)
 	auto_rwlock held = fair_lock_own(&fence->changes);
 
 	locks_free(take_ptr(&fence->locks));
+	closer_free(take_ptr(&fence->closer));
 	watcher_free(take_ptr(&fence->watcher));
 	notifier_free(take_ptr(&fence->notifier));
 }

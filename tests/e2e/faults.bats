@@ -51,6 +51,29 @@ export -f fails_with
 	on_tmpfs size=1m scenario
 }
 
+@test "the space of a removed file is free for the very next call" {
+	scenario() {
+		mount_view
+		python3 - <<-'END'
+			import os
+			data, free = bytes(48 << 10), os.statvfs("m").f_bfree
+			kept = os.open("m/kept", os.O_CREAT | os.O_WRONLY)
+			for _ in range(20):
+			    for after in "create", "write", "statfs":
+			        with open("m/f", "xb") as file:
+			            file.write(data)
+			        os.unlink("m/f")
+			        if after == "write":
+			            assert os.pwrite(kept, data, 0) == len(data)
+			            os.ftruncate(kept, 0)
+			        elif after == "statfs":
+			            assert os.statvfs("m").f_bfree == free
+		END
+		unmount_view
+	}
+	on_tmpfs size=64k,nr_inodes=3 scenario
+}
+
 @test "a disk without inodes refuses each kind of new name" {
 	scenario() {
 		touch w/{1..7}

@@ -4,6 +4,7 @@
 #include <sys/uio.h>
 
 #include "fs/fd.h"
+#include "fs/tree/freshness.h"
 #include "policy/base/scope.h"
 
 /* A pending question holds its directory's lock, and with it one of these threads. */
@@ -237,16 +238,45 @@ void notifier_drop_listing(struct notifier *notifier, const struct node *dir)
 		send_inode(notifier->fuse_fd, fence_id_of(notifier->fence, dir), 0);
 }
 
+/* Looks at a file by the first of its names that still leads to it. */
+static bool look_by_any_name(const struct fence *fence, const struct node_list *nodes,
+			     struct inode_id inode, struct stat *ret_st)
+{
+	for (size_t i = 0; i < nodes->count; i++) {
+		auto_place struct place place = { 0 };
+
+		if (tree_place(fence->tree, nodes->nodes[i], &place) == 0 && !place.gone &&
+		    backing_stat(fence->backing, place.path, ret_st) == 0 &&
+		    inode_same(inode_of(ret_st), inode))
+			return true;
+	}
+	return false;
+}
+
+/* The state is claimed, or the watcher would drop them again under a reader's feet. */
 void notifier_drop_inode(struct notifier *notifier, struct inode_id inode,
 			 const struct node *spared)
 {
 	auto_nodes struct node_list nodes = { 0 };
+	struct stat st;
 
-	if (notifier)
-		tree_nodes_of(notifier->fence->tree, inode, &nodes);
-	for (size_t i = 0; i < nodes.count; i++)
+	if (!notifier)
+		return;
+
+	struct fence *fence = notifier->fence;
+
+	tree_nodes_of(fence->tree, inode, &nodes);
+	pthread_mutex_lock(&fence->dropping);
+
+	bool seen = look_by_any_name(fence, &nodes, inode, &st);
+
+	for (size_t i = 0; i < nodes.count; i++) {
+		if (seen)
+			tree_claim_drop(fence->tree, nodes.nodes[i], &st);
 		if (nodes.nodes[i] != spared)
 			notifier_drop_attributes(notifier, nodes.nodes[i]);
+	}
+	pthread_mutex_unlock(&fence->dropping);
 }
 
 bool notifier_store(struct notifier *notifier, const struct node *node, void *data, size_t size)

@@ -13,7 +13,10 @@ int notifier_new(struct fence *fence, int fuse_fd, struct notifier **ret);
 void notifier_stop(struct notifier *notifier);
 void notifier_free(struct notifier *notifier);
 
-/* These three act at once. The first gives false if the kernel does not have the node yet. */
+/*
+ * These three act at once. The first gives false if the kernel does not have the node yet. The
+ * last is for the gate, after its change to a file with several names.
+ */
 bool notifier_drop_attributes(struct notifier *notifier, const struct node *node);
 void notifier_drop_listing(struct notifier *notifier, const struct node *dir);
 void notifier_drop_inode(struct notifier *notifier, struct inode_id inode,

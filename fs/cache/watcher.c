@@ -36,7 +36,8 @@ static void recheck_present(struct fence *fence, struct node *node, const struct
 {
 	const struct stat *st = shows_the_same(node, sight) ? &sight->st : NULL;
 
-	if (view_settle(fence, node, st) > SETTLED_ADOPTED ||
+	/* A file without links is just losing this name, and a report of that will follow. */
+	if (view_settle(fence, node, st) > SETTLED_ADOPTED || sight->st.st_nlink == 0 ||
 	    tree_is_own_state(fence->tree, node, &sight->st) ||
 	    !tree_claim_drop(fence->tree, node, &sight->st))
 		return;
@@ -68,6 +69,17 @@ static void recheck(struct fence *fence, struct node *node, int probed, const st
 	}
 }
 
+/* A new hard link, for one, changes the link count of the other names. */
+static void recheck_other_names(struct fence *fence, const struct stat *st)
+{
+	auto_nodes struct node_list nodes = { 0 };
+
+	tree_nodes_of(fence->tree, inode_of(st), &nodes);
+	for (size_t i = 0; i < nodes.count; i++)
+		if (tree_claim_drop(fence->tree, nodes.nodes[i], st))
+			notifier_drop_attributes(fence->notifier, nodes.nodes[i]);
+}
+
 static void recheck_name(struct fence *fence, struct node *dir_node, const char *name)
 {
 	auto_nodes struct node_list nodes = { 0 };
@@ -86,10 +98,9 @@ static void recheck_name(struct fence *fence, struct node *dir_node, const char 
 		probed = view_probe(fence, &dir, &at, &sight);
 	for (size_t i = 0; i < nodes.count; i++)
 		recheck(fence, nodes.nodes[i], probed, &sight);
-	pthread_mutex_unlock(&fence->dropping);
-	/* A new hard link changes the link count of the other names. */
 	if (probed == 0 && !S_ISDIR(sight.st.st_mode) && sight.st.st_nlink > 1)
-		notifier_drop_inode(fence->notifier, inode_of(&sight.st), NULL);
+		recheck_other_names(fence, &sight.st);
+	pthread_mutex_unlock(&fence->dropping);
 }
 
 static void sweep_node(struct fence *fence, struct node *node)

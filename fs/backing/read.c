@@ -222,9 +222,13 @@ int backing_path_of(const struct backing *backing, int fd, char **ret_path)
 	if (length < 0 || fstat(fd, &open_st) < 0)
 		return -errno;
 	path[length] = '\0';
+
+	int result = *path == '/' ? backing_stat(backing, path, &st) : -ENOENT;
+
+	if (result == -EMFILE || result == -ENFILE || result == -ENOMEM)
+		return result;
 	/* The kernel appends " (deleted)" to a lost name, and a file may be called that too. */
-	if (*path != '/' || backing_stat(backing, path, &st) < 0 || st.st_dev != open_st.st_dev ||
-	    st.st_ino != open_st.st_ino)
+	if (result < 0 || st.st_dev != open_st.st_dev || st.st_ino != open_st.st_ino)
 		return -ENOENT;
 	*ret_path = strdup(path);
 	return *ret_path ? 0 : -ENOMEM;

@@ -144,6 +144,11 @@ static void *work(void *context)
 			serve(pool, &buffer, streak);
 			continue;
 		}
+		/* A new worker got no buffer. The request still waits, for it or another. */
+		if (result == -ENOMEM) {
+			poll(NULL, 0, TICK_MS);
+			continue;
+		}
 		if (result < 0)
 			pool->error = result;
 		end(pool);

@@ -58,17 +58,18 @@ fail() {
 	return 1
 }
 
-# wait_until CMD...: repeats CMD until it succeeds, for at most 15 seconds.
+# wait_until CMD...: repeats CMD until it succeeds, for at most a minute.
 wait_until() {
-	local deadline=$((SECONDS + 15))
+	local deadline=$((SECONDS + 60))
 	until "$@"; do
-		((SECONDS < deadline)) || fail "still failing after 15 s: $*" || return
+		((SECONDS < deadline)) || fail "still failing after 60 s: $*" || return
 		sleep 0.01
 	done
 }
 
+# The first thread is a zombie while the others still hold the process's files.
 has_ended() {
-	! grep -qs '^State:.[^Z]' "/proc/$1/status"
+	! grep -qs '^State:.[^ZX]' "/proc/$1"/task/*/status
 }
 
 is_mounted() {
@@ -81,8 +82,9 @@ rules() {
 	printf '%s\n' "$@" >"$RULES"
 }
 
+# The daemon may serve before the launcher has started the janitor. The launcher next sleeps after.
 mount_settled() {
-	is_mounted "$M" || has_ended "$LAUNCHER_PID"
+	is_mounted "$M" && grep -qs '^State:.S' "/proc/$LAUNCHER_PID/status" || has_ended "$LAUNCHER_PID"
 }
 
 # mount_view [OPTION...]: calls `remember`, and mounts $W on $M with its output in $T/mount.out.

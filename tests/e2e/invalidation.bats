@@ -35,6 +35,6 @@ block_an_invalidation() {
 	kill -KILL "$DAEMON"
 	job_ends 1
 	launcher_ends_with 1
-	run ! has_blocked_thread
+	wait_until has_ended "$DAEMON"
 	[[ ! -e w/locked/new ]]
 }

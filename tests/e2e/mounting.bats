@@ -120,6 +120,8 @@ in_namespace() {
 @test "unmount returns only once the daemon has finished" {
 	mount_view
 	daemon=$(daemon_pid)
+	# Until then it may be waiting for the daemon, with the view in use.
+	wait_until grep -qs poll "/proc/$LAUNCHER_PID/wchan"
 	kill -STOP "$daemon"
 	hedgefs unmount m &
 	unmount=$!

@@ -12,6 +12,10 @@ await_reload() {
 	wait_until said 'rules were reloaded' "$@"
 }
 
+lists() {
+	[[ $(ls m) == "$(printf '%s\n' "$@")" ]]
+}
+
 # At first the launcher looks by the clock; later it sleeps on inotify.
 launcher_uses_inotify() {
 	grep -qs '^inotify' "/proc/$LAUNCHER_PID"/fdinfo/*
@@ -25,13 +29,16 @@ launcher_uses_inotify() {
 	rules '[write]' 'deny = k' '[read]' 'hide = h'
 	await_reload
 	refused 'Permission denied' bash -c "echo new >&$held"
-	refused 'No such file' stat m/h
-	same "$(ls m)" $'k\np'
+	refused 'No such file' cat m/h
+	# An open asks the daemon. What the kernel has cached of names goes a moment later.
+	wait_until test ! -e m/h
+	wait_until lists k p
 	echo new >&"$plain"
 	rules '# none'
 	await_reload 2
 	echo new >&"$held"
 	exec {held}>&- {plain}>&-
+	wait_until test -e m/h
 	same "$(cat m/h w/k w/p | xargs)" "old old new old new"
 }
 

@@ -20,19 +20,25 @@ see() {
 	wait_until shows "$1" || fail "$(terminal capture-pane -p)"
 }
 
-seconds_left() {
-	terminal capture-pane -p | grep -oE '[0-9]+ s left' | cut -d ' ' -f 1
+# Sets $SCREEN and $LEFT from a whole drawing. tmux may hold only the start of one.
+capture_countdown() {
+	SCREEN=$(terminal capture-pane -p -S -)
+	[[ $SCREEN =~ ([0-9]+)\ s\ left ]] && LEFT=${BASH_REMATCH[1]}
 }
 
 counted_down_to() {
-	local left
-	left=$(seconds_left)
-	[[ $left ]] && ((left <= $1))
+	capture_countdown && ((LEFT <= $1))
 }
 
 # The same question stays on show for over a second.
 see_two_ticks() {
-	wait_until counted_down_to $(($(seconds_left) - 2))
+	wait_until capture_countdown
+	wait_until counted_down_to $((LEFT - 2))
+}
+
+drawn_once() {
+	wait_until capture_countdown
+	same "$(grep -c 'wants to' <<<"$SCREEN")" 1
 }
 
 # open_watch COLUMNS ROWS [ASSIGNMENT]: in an interactive shell, beside a mount.
@@ -106,10 +112,10 @@ answer() {
 	see '^  f\\x1b\[2J\\x0awww'
 	see '\[\.\.\.\]w+end$'
 	see_two_ticks
-	same "$(terminal capture-pane -p -S - | grep -c 'wants to')" 1
+	drawn_once
 	terminal resize-window -x 90 -y 30
 	see '^\[y\] once .* s left'
-	same "$(terminal capture-pane -p -S - | grep -c 'wants to')" 1
+	drawn_once
 	terminal send-keys n
 	job_ends 1
 	see 'refused create'

@@ -76,18 +76,21 @@ static void after_many_lookups_a_directory_is_listed_unasked(void **state)
 	wait_until(requests(*state, " READDIRPLUS=") > 0);
 }
 
-/* A pause in the lookups ends a scan, so a busy machine gets several tries. */
+/* Seventy lookups in a row, and then two in the first of four directories. */
+static bool scan_a_new_tree(const struct fixture *fixture)
+{
+	must_sh("cd w; top=$(mktemp -d XXXXXXXX); cd $top;"
+		"deep=$(yes .z/ | head -70 | tr -d '\\n');"
+		"mkdir -p a b c d $deep; touch a/1 a/2 b/f c/f d/f;"
+		"cd $M/$top; test -d $deep -a -f a/1 -a -f a/2");
+	return requests(fixture, " READDIRPLUS=") >= 6;
+}
+
+/* A pause in the lookups ends a scan, so it goes on until the daemon has seen one. */
 static void listing_ahead_of_a_scan_asks_and_logs_nothing(void **state)
 {
-	must_sh("for try in $(seq 12); do mkdir w/$try; cd w/$try;"
-		"mkdir -p a b c d $(yes .z/ | head -70 | tr -d '\\n'); touch a/1 a/2 b/f c/f d/f;"
-		"cd ../..; done");
 	fixture_mount(*state, "[read]\ndeny = b\nask = c\n");
-	must_sh("for try in $(seq 12); do"
-		" test -d m/$try/$(yes .z/ | head -70 | tr -d '\\n') -a -f m/$try/a/1 -a -f "
-		"m/$try/a/2;"
-		"done");
-	wait_until(requests(*state, " READDIRPLUS=") >= 6);
+	wait_until(scan_a_new_tree(*state));
 	fixture_unmount(*state);
 	must_sh("test -z \"$(hedgefs log -C w --denied)\"");
 }

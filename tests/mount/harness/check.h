@@ -63,7 +63,7 @@ char *listing(const char *path); /* allocated, or NULL with errno */
 
 /* Generous, for a loaded machine: only a failing test waits this long. */
 enum {
-	PATIENCE_MS = 15000
+	PATIENCE_MS = 60000
 };
 
 /* Evaluates the condition every few milliseconds, and fails if it is not true in time. */

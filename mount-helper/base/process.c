@@ -21,7 +21,7 @@ static bool is_among(int fd, const int *fds, size_t count)
 	return false;
 }
 
-void process_silence(int stream)
+static void silence(int stream)
 {
 	auto_fd int null = open("/dev/null", O_RDWR | O_CLOEXEC);
 
@@ -43,7 +43,7 @@ void process_keep_only(const int *keep, size_t count)
 		closedir(dir);
 	for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
 		if (!is_among(stream, keep, count))
-			process_silence(stream);
+			silence(stream);
 }
 
 static void leave_terminal(sigset_t *mask)

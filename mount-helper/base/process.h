@@ -14,9 +14,6 @@ pid_t process_fork(const char *name, const int *keep, size_t count);
 /* Closes each descriptor that is not in `keep`, and points such standard streams at /dev/null. */
 void process_keep_only(const int *keep, size_t count);
 
-/* Points a standard stream at /dev/null. */
-void process_silence(int stream);
-
 /* What was written to one standard stream, from process_capture() until process_release(). */
 struct capture {
 	int stream, saved, file;

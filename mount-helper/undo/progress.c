@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
-#include <time.h>
 #include <unistd.h>
 
+#include "fs/deadline.h"
 #include "mount-helper/base/say.h"
 #include "policy/base/scope.h"
 
@@ -15,14 +15,6 @@
 #define LOG_PERIOD 2000
 
 static const int endings[] = { SIGHUP, SIGINT, SIGTERM };
-
-static uint64_t now_in_milliseconds(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
-}
 
 void progress_hold_signals(void)
 {
@@ -56,7 +48,7 @@ static void wipe(struct progress *progress)
 	progress->shown = false;
 }
 
-static void show(struct progress *progress, size_t done, size_t total, uint64_t now)
+static void show(struct progress *progress, size_t done, size_t total, int64_t now)
 {
 	progress->shown = isatty(STDERR_FILENO);
 	progress->due = now + (progress->shown ? TERMINAL_PERIOD : LOG_PERIOD);
@@ -68,7 +60,7 @@ static void show(struct progress *progress, size_t done, size_t total, uint64_t 
 static int advance(void *context, size_t done, size_t total)
 {
 	struct progress *progress = context;
-	uint64_t now = now_in_milliseconds();
+	int64_t now = deadline_now();
 	bool stop = progress->interruptible && is_interrupted();
 
 	if (!progress->due)

@@ -10,7 +10,7 @@
 struct progress {
 	const char *verb;
 	bool interruptible; /* by the signals that progress_hold_signals() keeps pending */
-	uint64_t due;       /* when the next figure is, in milliseconds */
+	int64_t due;        /* the deadline of the next figure */
 	bool shown;
 };
 

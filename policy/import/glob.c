@@ -130,7 +130,7 @@ bool glob_is_plain(struct glob glob)
 	return glob.rest[folder_length(glob)] == '\0';
 }
 
-struct glob glob_folder(struct pool *pool, struct glob glob)
+static struct glob folder_of(struct pool *pool, struct glob glob)
 {
 	return (struct glob){ glob.anchor == ANCHOR_ANYWHERE ? ANCHOR_ROOT : glob.anchor,
 			      pool_take(pool, strndup(glob.rest, folder_length(glob))) };
@@ -138,7 +138,7 @@ struct glob glob_folder(struct pool *pool, struct glob glob)
 
 static struct glob unquoted_folder(struct pool *pool, struct glob glob)
 {
-	struct glob folder = glob_folder(pool, glob);
+	struct glob folder = folder_of(pool, glob);
 	char *plain = strdup(folder.rest);
 	char *out = plain;
 

@@ -38,10 +38,7 @@ struct glob glob_contents(struct pool *pool, struct glob glob);
 /* Whether it names one path. */
 bool glob_is_plain(struct glob glob);
 
-/* Its leading components that hold no wildcard: the folder in which every match lies. */
-struct glob glob_folder(struct pool *pool, struct glob glob);
-
-/* That folder as an absolute path. */
+/* The folder in which every match lies, as an absolute path: its components up to a wildcard. */
 const char *glob_folder_path(struct glob_space space, struct glob glob);
 
 /* As a rule's value, before any quoting. */

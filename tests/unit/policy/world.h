@@ -158,7 +158,7 @@ static inline struct policy *world_policy(struct world *world)
 	return policy;
 }
 
-#define auto_policy __attribute__((cleanup(policy_unref_scope)))
+#define auto_policy __attribute__((cleanup(policy_unref_scope), unused))
 
 static inline void policy_unref_scope(struct policy **policy)
 {

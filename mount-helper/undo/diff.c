@@ -193,8 +193,8 @@ static int run_diff(const struct options *options)
 
 	if (make_patch(options, &patch, &problem) < 0)
 		return say_problem(&problem, EXIT_FAILED);
-	if (patch)
-		patch_print(patch);
+	if (patch && !patch_print(patch))
+		say("the patch is empty: no file differs in content, name or execute bit");
 	return EXIT_DONE;
 }
 

@@ -172,7 +172,7 @@ static void print_for_person(char *line, size_t length, const char *colour)
 	(void)puts(colour ? "\033[m" : "");
 }
 
-void patch_print(FILE *patch)
+bool patch_print(FILE *patch)
 {
 	const char *no_colour = getenv("NO_COLOR");
 	const bool terminal = isatty(STDOUT_FILENO);
@@ -189,4 +189,5 @@ void patch_print(FILE *patch)
 					 coloured ? colour_of(line, &in_heading) : NULL);
 		else
 			(void)fwrite(line, 1, (size_t)length, stdout);
+	return ftell(file) > 0;
 }

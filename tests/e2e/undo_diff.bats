@@ -42,8 +42,10 @@ on_terminal() {
 	holds "$output" 'top        |    3 +++'
 	holds "$output" '2 files changed, 3 insertions(+), 1 deletion(-)'
 	fenced 'mkdir only'
-	run -0 in_w diff --stat
+	run -0 --separate-stderr in_w diff --stat
 	same "$output" ''
+	# shellcheck disable=SC2154 # bats sets it
+	holds "$stderr" 'the patch is empty'
 }
 
 @test "a live turn's patch does not end the turn" {

@@ -76,7 +76,7 @@ const struct command command_import = {
 	.details = "FILE is opencode's configuration, or the settings of sandbox-runtime or Claude "
 		   "Code; - is standard input. What cannot be said exactly is rounded toward "
 		   "refusal, with a comment in the rules and a line on standard error.",
-	.example = "hedgefs import claude .claude/settings.json > .hedgefs.ini",
+	.example = "hedgefs import claude .claude/settings.json >> .hedgefs.ini",
 	.takes = TAKES_WORKSPACE,
 	.run = run_import,
 };

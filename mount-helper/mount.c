@@ -130,7 +130,7 @@ const struct command command_mount = {
 	.summary = "Show a fenced view of a workspace in an empty directory",
 	.details = "It returns once the view is usable. A view fences what is reached through it, "
 		   "but a program can still name the real path: 'hedgefs run' is the boundary.",
-	.example = "hedgefs mount --preset secrets ~/src/app /tmp/view",
+	.example = "mkdir -p ~/view && hedgefs mount --preset secrets ~/src/app ~/view",
 	.takes = TAKES_WORKSPACE | TAKES_RULES | TAKES_LOG | TAKES_DAEMON | TAKES_QUIET |
 		 TAKES_MOUNT,
 	.run = run_mount,

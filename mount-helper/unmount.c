@@ -54,6 +54,6 @@ const struct command command_unmount = {
 	.summary = "Remove a view, and end its daemon",
 	.details = "It returns once the log and the journal are complete. It also clears a view "
 		   "whose daemon has died.",
-	.example = "hedgefs unmount /tmp/view",
+	.example = "hedgefs unmount ~/view",
 	.run = run_unmount,
 };

@@ -69,11 +69,12 @@ section() {
 	printf '[write]\ndeny = made\n' >stricter.ini
 	echo '{"permissions": {"deny": ["Read(./.env)"]}}' >.claude/settings.json
 	example() {
-		hedgefs "$1" --help | sed -n "/^Example:/{n;s,/tmp/view,$M,;p}"
+		hedgefs "$1" --help | sed -n '/^Example:/{n;p}'
 	}
 	for command in init trust run mount unmount check doctor replay import turns diff undo checkpoint; do
 		sh -ec "$(example "$command")" || fail "failed: $(example "$command")"
 	done
+	holds "$(<.hedgefs.ini)" '# hide = secrets' # import has kept what init wrote
 	hedgefs undo
 	sh -ec "$(example redo)"
 	[[ -e made ]]

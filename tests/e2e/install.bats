@@ -77,14 +77,16 @@ works_as_installed() {
 # One test, so that one build serves both.
 @test "hedgefs works from the .deb and from meson install, with the checkout gone" {
 	copy_checkout
+	export DEBFULLNAME='A & B' DEBEMAIL=ab@example.invalid
 	mv "$(umask 077 && DEB_BUILD_OPTIONS=noopt checkout/dev package)" hedgefs.deb
 	meson configure checkout/build-package --prefix "$T/prefix" -Dzsh-completions=zsh/site-functions
 	meson install -C checkout/build-package
 	rm -r checkout
 
 	same "hedgefs $(dpkg-deb --field hedgefs.deb Version)" "$(hedgefs --version)"
+	same "$(dpkg-deb --field hedgefs.deb Maintainer)" 'A & B <ab@example.invalid>'
 	depends=$(dpkg-deb --field hedgefs.deb Depends)
-	for name in 'libc6 (>=' libfuse3- libinih libjson-c libseccomp zlib1g bubblewrap fuse3 git; do
+	for name in 'libc6 (>=' libfuse3- libinih libjson-c libseccomp zlib1g bubblewrap 'fuse3 (>=' git; do
 		holds ", $depends" ", $name"
 	done
 	same "$(dpkg-deb --contents hedgefs.deb | grep -vE '^(.rwxr-xr-x|-rw-r--r--) root/root ')" ""

@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <spawn.h>
 #include <stdbool.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -12,6 +13,9 @@
 #include "fs/fd.h"
 #include "policy/base/path.h"
 #include "policy/base/scope.h"
+
+/* The last two are NixOS's. */
+#define SYSTEM_PATH "/usr/bin:/bin:/usr/local/bin:/run/wrappers/bin:/run/current-system/sw/bin"
 
 static bool is_among(int fd, const int *fds, size_t count)
 {
@@ -105,14 +109,31 @@ char *process_release(struct capture *capture, size_t *ret_size)
 	return take_ptr(&text);
 }
 
+/* Without the variable, the C library searches /bin and /usr/bin. */
+char *process_narrow_path(void)
+{
+	static char narrow[] = "PATH=" SYSTEM_PATH;
+	char *value = getenv("PATH");
+
+	if (!value)
+		return NULL;
+	(void)putenv(narrow);
+	return value - strlen("PATH=");
+}
+
+void process_restore_path(char *saved)
+{
+	if (saved)
+		(void)putenv(saved);
+}
+
 static int spawn(const char *const *argv, char *const *environment, pid_t *ret_pid)
 {
-	static const char *const dirs[] = { "/usr/bin", "/bin", "/usr/local/bin",
-					    "/run/wrappers/bin", "/run/current-system/sw/bin" };
+	char dirs[] = SYSTEM_PATH;
 	int error = ENOENT;
 
-	for (size_t i = 0; error == ENOENT && i < LENGTH(dirs); i++) {
-		auto_free char *path = path_join(dirs[i], argv[0]);
+	for (char *rest = dirs; error == ENOENT && rest;) {
+		auto_free char *path = path_join(strsep(&rest, ":"), argv[0]);
 
 		error = path ? posix_spawn(ret_pid, path, NULL, NULL, (char *const *)argv,
 					   environment)

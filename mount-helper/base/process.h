@@ -25,6 +25,13 @@ int process_capture(int stream, struct capture *ret);
 char *process_release(struct capture *capture, size_t *ret_size);
 
 /*
+ * Around a library call that searches $PATH for a program: has it search only the system's folders,
+ * as process_run() does. Neither allocates. No other thread may use the environment meanwhile.
+ */
+char *process_narrow_path(void);
+void process_restore_path(char *saved);
+
+/*
  * Runs one of the system's programs to its end. $PATH is not searched: it may hold folders that a
  * fenced program can write. Returns the exit code (128+N for a signal), or -errno.
  */

@@ -73,14 +73,20 @@ static int diagnose(const struct fusemount *mount, const char *said, struct prob
 			   mount->mount_point, first_line_length(said), said);
 }
 
-/* libfuse 3.14 loses its parsed arguments here: 17 bytes, once. */
+/*
+ * Where libfuse's own prefix has no fusermount3, it searches $PATH, whose folders a fenced program
+ * may have written. libfuse 3.14 also loses its parsed arguments here: 17 bytes, once.
+ */
 static int open_channel(const char *mount_point, const char *options)
 {
+	char *saved_path = process_narrow_path();
+
 	leaks_overlook();
 
 	int fd = fuse_open_channel(mount_point, options);
 
 	leaks_notice();
+	process_restore_path(saved_path);
 	return fd;
 }
 

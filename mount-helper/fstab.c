@@ -45,6 +45,18 @@ static int take_option(struct options *options, const char *name, const char *va
 	return 0;
 }
 
+/*
+ * mount(8) drops $HOME, and mount.fuse3 then sets it to /root for any user. Without it the
+ * account's home counts, for the user's rules and for the credentials to hide.
+ */
+static void forget_guessed_home(void)
+{
+	const char *home = getenv("HOME");
+
+	if (home && strcmp(home, "/root") == 0)
+		(void)unsetenv("HOME");
+}
+
 int fstab_mount(char **arguments)
 {
 	char *const operands[] = { arguments[0], arguments[1], NULL };
@@ -61,5 +73,6 @@ int fstab_mount(char **arguments)
 			return EXIT_USAGE;
 		}
 	}
+	forget_guessed_home();
 	return commands_find("mount")->run(&options);
 }

@@ -8,6 +8,7 @@
 #include "mount-helper/load/rules_file.h"
 #include "mount-helper/load/trust_record.h"
 #include "mount-helper/load/workspace.h"
+#include "mount-helper/mounting/behind.h"
 #include "policy/describe.h"
 
 /* The file alone, so that a fault in another layer does not stand in the way. */
@@ -91,7 +92,7 @@ static int run_trust(const struct options *options)
 	auto_snapshot struct snapshot snapshot = { 0 };
 	struct problem problem;
 
-	if (site_find(options->workspace, &site, &problem) < 0 ||
+	if (behind_find_site(options->workspace, &site, &problem) < 0 ||
 	    host_open(&host, &site, 0, &problem) < 0)
 		return say_problem(&problem, EXIT_FAILED);
 

@@ -1,5 +1,6 @@
 helper_sources += files(
   'background.c',
+  'behind.c',
   'fusemount.c',
   'janitor.c',
   'mount_point.c',

@@ -5,7 +5,7 @@
 
 #include "mount-helper/base/say.h"
 #include "mount-helper/cli/command.h"
-#include "mount-helper/load/site.h"
+#include "mount-helper/mounting/behind.h"
 #include "mount-helper/observe/show.h"
 #include "mount-helper/observe/tail.h"
 #include "policy/base/scope.h"
@@ -66,9 +66,10 @@ static int run_log(const struct options *options)
 {
 	auto_site struct site site = { 0 };
 	struct problem problem;
+	int found = options->log ? site_find(options->workspace, &site, &problem)
+				 : behind_find_site(options->workspace, &site, &problem);
 
-	if (site_find(options->workspace, &site, &problem) < 0 ||
-	    (options->follow && site_prepare(&site, &problem) < 0))
+	if (found < 0 || (options->follow && site_prepare(&site, &problem) < 0))
 		return say_problem(&problem, EXIT_FAILED);
 
 	auto_free char *path = site_log_path(&site, options->log);

@@ -7,7 +7,7 @@
 #include "fs/fd.h"
 #include "mount-helper/base/say.h"
 #include "mount-helper/cli/command.h"
-#include "mount-helper/load/site.h"
+#include "mount-helper/mounting/behind.h"
 #include "policy/base/scope.h"
 
 /* Signals are read rather than handled, so that the terminal and the socket are always tidied. */
@@ -59,7 +59,7 @@ static int run_watch(const struct options *options)
 		say("watch needs a terminal; a program answers through `hedgefs watch --json`");
 		return EXIT_USAGE;
 	}
-	if (site_find(options->workspace, &site, &problem) < 0 ||
+	if (behind_find_site(options->workspace, &site, &problem) < 0 ||
 	    site_prepare(&site, &problem) < 0 || watch_site(&site, options, &problem) < 0)
 		return say_problem(&problem, EXIT_FAILED);
 	return EXIT_DONE;

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <linux/magic.h>
-#include <mntent.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/vfs.h>
@@ -10,7 +9,7 @@
 #include "fs/fd.h"
 #include "fs/undo/recover.h"
 #include "mount-helper/base/say.h"
-#include "mount-helper/mounting/fusemount.h"
+#include "mount-helper/mounting/behind.h"
 #include "mount-helper/undo/progress.h"
 #include "policy/base/path.h"
 #include "policy/base/scope.h"
@@ -24,54 +23,9 @@ static void say_text(void *context, const char *text)
 
 const struct voice archive_voice = { .say = say_text };
 
-static bool is_fuse(int result, const struct statfs *fs)
-{
-	return result == 0 && fs->f_type == FUSE_SUPER_MAGIC;
-}
-
-/* The workspace that the view around `path` shows, allocated; NULL if there is no view. */
-static char *workspace_behind(const char *path)
-{
-	struct statfs fs;
-	FILE *table = is_fuse(statfs(path, &fs), &fs) ? setmntent("/proc/self/mounts", "re") : NULL;
-	char *workspace = NULL;
-	size_t longest = 0;
-
-	if (!table)
-		return NULL;
-	for (const struct mntent *mount; (mount = getmntent(table));) {
-		if (!path_below(path, mount->mnt_dir) || strlen(mount->mnt_dir) < longest)
-			continue;
-		longest = strlen(mount->mnt_dir);
-		free(take_ptr(&workspace));
-		if (strcmp(mount->mnt_type, FUSEMOUNT_TYPE) == 0)
-			workspace = strdup(mount->mnt_fsname);
-	}
-	endmntent(table);
-	return workspace;
-}
-
-/* Someone who stands in a view means its workspace, which has the journal. */
-static int find_site(const char *named, struct site *site, struct problem *problem)
-{
-	int result = site_find(named, site, problem);
-	auto_free char *behind = result == 0 ? workspace_behind(site->workspace) : NULL;
-	auto_free char *further = behind ? workspace_behind(behind) : NULL;
-
-	if (further)
-		return problem_set(problem, -EPERM,
-				   "the journal cannot be reached from inside the fence; run this "
-				   "command outside it");
-	if (!behind)
-		return result;
-	site_clear(site);
-	*site = (struct site){ 0 };
-	return site_find(behind, site, problem);
-}
-
 int archive_find(struct archive *archive, const char *named, struct problem *problem)
 {
-	int result = find_site(named, &archive->site, problem);
+	int result = behind_find_site(named, &archive->site, problem);
 
 	if (result < 0)
 		return result;
@@ -102,7 +56,7 @@ static void hold_back_messages(struct archive *archive)
 {
 	struct statfs fs;
 
-	archive->muted = is_fuse(fstatfs(STDERR_FILENO, &fs), &fs) &&
+	archive->muted = fstatfs(STDERR_FILENO, &fs) == 0 && fs.f_type == FUSE_SUPER_MAGIC &&
 			 process_capture(STDERR_FILENO, &archive->messages) == 0;
 }
 

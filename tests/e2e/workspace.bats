@@ -122,3 +122,24 @@ workspace_from() {
 	run -1 hedgefs mount w m
 	holds "$output" "belongs to another workspace"
 }
+
+@test "in a view, watch, log and trust mean the workspace behind it" {
+	printf '[sandbox]\nnetwork = on\n' >w/.hedgefs.ini
+	mount_view
+	touch m/new
+	cd m
+	holds "$(hedgefs log)" 'create new'
+	holds "$(hedgefs trust)" "Trusted $W/.hedgefs.ini"
+	hedgefs watch --json </dev/null
+	same "$(readlink "$XDG_STATE_HOME"/hedgefs/workspaces/*/workspace)" "$W"
+}
+
+@test "inside a run, watch, log and trust refuse, but a named log can be read" {
+	cp "$HEDGEFS" w/program
+	touch w/.hedgefs.ini
+	hedgefs run -C w --log "$W/named" -- touch new
+	for command in 'watch --json' log trust; do
+		refused 'from inside the fence' fenced "./program $command </dev/null"
+	done
+	holds "$(fenced './program log --log named')" 'create new'
+}

@@ -1,0 +1,52 @@
+#include "mount-helper/mounting/behind.h"
+
+#include <errno.h>
+#include <linux/magic.h>
+#include <mntent.h>
+#include <string.h>
+#include <sys/vfs.h>
+
+#include "mount-helper/mounting/fusemount.h"
+#include "policy/base/path.h"
+#include "policy/base/scope.h"
+
+/* The workspace that the view around `path` shows, allocated; NULL if there is no view. */
+static char *workspace_behind(const char *path)
+{
+	struct statfs fs;
+	bool is_fuse = statfs(path, &fs) == 0 && fs.f_type == FUSE_SUPER_MAGIC;
+	FILE *table = is_fuse ? setmntent("/proc/self/mounts", "re") : NULL;
+	char *workspace = NULL;
+	size_t longest = 0;
+
+	if (!table)
+		return NULL;
+	for (const struct mntent *mount; (mount = getmntent(table));) {
+		if (!path_below(path, mount->mnt_dir) || strlen(mount->mnt_dir) < longest)
+			continue;
+		longest = strlen(mount->mnt_dir);
+		free(take_ptr(&workspace));
+		if (strcmp(mount->mnt_type, FUSEMOUNT_TYPE) == 0)
+			workspace = strdup(mount->mnt_fsname);
+	}
+	endmntent(table);
+	return workspace;
+}
+
+/* Under `run`, the workspace behind the view is a view again. */
+int behind_find_site(const char *named, struct site *site, struct problem *problem)
+{
+	int result = site_find(named, site, problem);
+	auto_free char *behind = result == 0 ? workspace_behind(site->workspace) : NULL;
+	auto_free char *further = behind ? workspace_behind(behind) : NULL;
+
+	if (further)
+		return problem_set(
+			problem, -EPERM,
+			"hedgefs's own files cannot be reached from inside the fence; run "
+			"this command outside it");
+	if (!behind)
+		return result;
+	site_clear(site);
+	return site_find(behind, site, problem);
+}

@@ -1,0 +1,11 @@
+/* The workspace behind a view. */
+#pragma once
+
+#include "mount-helper/load/site.h"
+
+/*
+ * site_find() for a command that uses the workspace's journal, log, socket or trust record. Someone
+ * who stands in a mounted view means its workspace. Inside `run` it fails, since those are out of
+ * reach. The caller clears `site` in either case.
+ */
+int behind_find_site(const char *named, struct site *site, struct problem *problem);

@@ -232,3 +232,12 @@ bool lookout_attend(struct lookout *lookout, const struct backing *backing,
 	     sight.watches + others.watches);
 	return changed;
 }
+
+bool lookout_confirm(struct lookout *lookout, const struct backing *backing,
+		     const struct list *files)
+{
+	if (look_at_all(lookout, backing, files, false).digest == lookout->reported.digest)
+		return true;
+	lookout->reported.digest = 0;
+	return false;
+}

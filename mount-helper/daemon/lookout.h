@@ -23,3 +23,10 @@ bool lookout_is_due(struct lookout *lookout);
  */
 bool lookout_attend(struct lookout *lookout, const struct backing *backing,
 		    const struct list *files, const struct list *restless);
+
+/*
+ * For after reading them: whether `files` are still as they were last reported. If not, what was
+ * read may be the middle of a save, and another report will come.
+ */
+bool lookout_confirm(struct lookout *lookout, const struct backing *backing,
+		     const struct list *files);

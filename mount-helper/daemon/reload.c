@@ -123,37 +123,40 @@ static int send_rules(struct reload *reload, struct layers *layers, bool aloud,
 }
 
 /* A change to git's configuration alone is followed in silence. */
-static int load_again(struct reload *reload, struct problem *problem)
+static int pass_on(struct reload *reload, struct layers *layers, struct problem *problem)
 {
-	auto_layers struct layers layers = { .sources = reload->first->sources,
-					     .own_device = reload->plan.own_device };
-	int result = layers_build(&layers, problem);
-
-	if (result < 0)
-		return result;
-
-	unsigned topics = snapshot_compare(in_force(reload), &layers.snapshot);
+	unsigned topics = snapshot_compare(in_force(reload), &layers->snapshot);
 	bool news = reload->failed || (topics & SNAPSHOT_RULES);
 
 	if (news)
-		say_news(reload, &layers);
+		say_news(reload, layers);
 	if (!news && topics == 0)
 		return 0;
-	return send_rules(reload, &layers, news && !reload->plan.quiet, problem);
+	return send_rules(reload, layers, news && !reload->plan.quiet, problem);
+}
+
+static void load_again(struct reload *reload, const struct list *paths)
+{
+	auto_layers struct layers layers = { .sources = reload->first->sources,
+					     .own_device = reload->plan.own_device };
+	struct problem problem;
+	int result = layers_build(&layers, &problem);
+
+	if (!lookout_confirm(reload->lookout, reload->backing, paths))
+		return;
+	reload->failed = result < 0 || pass_on(reload, &layers, &problem) < 0;
+	if (reload->failed)
+		say("the old rules stay in force: %s", problem.text);
 }
 
 void reload_attend(struct reload *reload)
 {
 	auto_list struct list paths = { 0 };
 	auto_list struct list git_paths = { 0 };
-	struct problem problem;
 
 	if (!lookout_is_due(reload->lookout))
 		return;
 	list_files(reload, &paths, &git_paths);
-	if (!lookout_attend(reload->lookout, reload->backing, &paths, &git_paths))
-		return;
-	reload->failed = load_again(reload, &problem) < 0;
-	if (reload->failed)
-		say("the old rules stay in force: %s", problem.text);
+	if (lookout_attend(reload->lookout, reload->backing, &paths, &git_paths))
+		load_again(reload, &paths);
 }

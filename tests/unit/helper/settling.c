@@ -89,6 +89,19 @@ static void a_file_that_is_still_open_for_writing_is_waited_for(void **state)
 	post_close(&post);
 }
 
+static void a_save_that_begins_after_a_report_voids_it(void **state)
+{
+	struct post post;
+
+	post_open(&post, *state);
+	assert_true(lookout_confirm(post.lookout, post.backing, &post.files));
+	put_file("o/dir/rules", "");
+	assert_false(lookout_confirm(post.lookout, post.backing, &post.files));
+	put_file("o/dir/rules", "second");
+	assert_int_equal(reports_in(&post, MANY_LOOKS), 1);
+	post_close(&post);
+}
+
 static void a_restless_file_is_never_waited_for(void **state)
 {
 	struct post post;
@@ -149,6 +162,7 @@ int main(void)
 		fixture_test(a_save_is_reported_once_at_the_second_look),
 		fixture_test(a_file_that_is_briefly_empty_or_gone_is_waited_for),
 		fixture_test(a_file_that_is_still_open_for_writing_is_waited_for),
+		fixture_test(a_save_that_begins_after_a_report_voids_it),
 		fixture_test(a_restless_file_is_never_waited_for),
 		fixture_test(it_sleeps_when_idle_and_wakes_for_every_kind_of_change),
 	};

@@ -39,8 +39,13 @@ ask_about_f() {
 	refused 'Permission denied' sh -c 'echo new >m/f'
 	((${EPOCHREALTIME/./} - began >= 1900000))
 	questions 1
+	# By the next question the listener has heard that the first is over.
+	start sh -c 'echo new >m/f'
+	wait_until asked 2
 	reply '{"id":1,"answer":"always"}'
 	wait_until grep -q 'question 1 is not open' watch.err
+	reply '{"id":2,"answer":"deny"}'
+	job_ends 2
 	backing_unchanged
 }
 

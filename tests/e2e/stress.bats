@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # fio and stress-ng on a view. HEDGEFS_TEST_SECONDS (2) is the length of each job.
+# Runs alone: it takes every core and floods the disk.
 
 load harness
 

@@ -84,7 +84,8 @@ rules() {
 
 # The daemon may serve before the launcher has started the janitor. The launcher next sleeps after.
 mount_settled() {
-	is_mounted "$M" && grep -qs '^State:.S' "/proc/$LAUNCHER_PID/status" || has_ended "$LAUNCHER_PID"
+	if has_ended "$LAUNCHER_PID"; then return; fi
+	is_mounted "$M" && grep -qs '^State:.S' "/proc/$LAUNCHER_PID/status"
 }
 
 # mount_view [OPTION...]: calls `remember`, and mounts $W on $M with its output in $T/mount.out.

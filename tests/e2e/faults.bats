@@ -51,27 +51,30 @@ export -f fails_with
 	on_tmpfs size=1m scenario
 }
 
+# The files are made before the mount: a late RELEASE, or the watcher's look after a change, would
+# hold one for a moment.
 @test "the space of a removed file is free for the very next call" {
 	scenario() {
+		for n in {0..59}; do head -c 64K /dev/zero >"w/$n"; done
+		touch w/kept
 		mount_view
 		python3 - <<-'END'
 			import os
-			data, free = bytes(48 << 10), os.statvfs("m").f_bfree
-			kept = os.open("m/kept", os.O_CREAT | os.O_WRONLY)
-			for _ in range(20):
-			    for after in "create", "write", "statfs":
-			        with open("m/f", "xb") as file:
+			data, kept = bytes(64 << 10), os.open("m/kept", os.O_WRONLY)
+			for n in range(60):
+			    free = os.statvfs("m")
+			    os.unlink(f"m/{n}")
+			    if n < 20:
+			        with open(f"m/new-{n}", "xb") as file:
 			            file.write(data)
-			        os.unlink("m/f")
-			        if after == "write":
-			            assert os.pwrite(kept, data, 0) == len(data)
-			            os.ftruncate(kept, 0)
-			        elif after == "statfs":
-			            assert os.statvfs("m").f_bfree == free
+			    elif n < 40:
+			        assert os.write(kept, data) == len(data)
+			    else:
+			        assert os.statvfs("m").f_bfree == free.f_bfree + len(data) // free.f_bsize
 		END
 		unmount_view
 	}
-	on_tmpfs size=64k,nr_inodes=3 scenario
+	on_tmpfs size=3840k,nr_inodes=62 scenario
 }
 
 @test "a disk without inodes refuses each kind of new name" {

@@ -75,6 +75,18 @@ in_namespace() {
 	holds "$output" "install the fuse3 package"
 }
 
+@test "libfuse does not fall back on a fusermount3 in PATH" {
+	mkdir w/bin
+	printf '#!/bin/sh\ntouch %s/ran\n' "$W" >w/bin/fusermount3
+	chmod +x w/bin/fusermount3
+	# shellcheck disable=SC2016 # the inner shell expands it
+	run -1 in_namespace 'mount -t tmpfs none o; : >o/empty
+		mount --bind o/empty "$(command -v fusermount3)"
+		PATH=$W/bin:$PATH setpriv --bounding-set -sys_admin hedgefs mount -f w m'
+	[[ ! -e w/ran ]]
+	holds "$output" "install the fuse3 package"
+}
+
 # Under strace fusermount3 is not setuid, so these mount in a namespace. LeakSanitizer traces too.
 @test "the daemon is confined before it starts a thread" {
 	in_namespace "ASAN_OPTIONS=detect_leaks=0 strace -f -qq -o trace \
@@ -231,6 +243,16 @@ in_namespace() {
 	in_namespace "mount --bind bin /usr/local/bin; mount -n --fstab fstab $M
 		cat m/p; if cat m/.env; then exit 1; fi; touch m/new; hedgefs unmount m"
 	[[ -e w/new ]]
+}
+
+@test "an fstab mount takes the user's rules from the account's home" {
+	touch w/h w/p
+	rules '[read]' 'hide = h'
+	echo "root:x:0:0::$HOME:/bin/sh" >passwd
+	run -0 in_namespace "mount --bind passwd /etc/passwd
+		env -u HOME -u XDG_CONFIG_HOME /sbin/mount.fuse3 $W $M -t fuse.hedgefs
+		ls m; hedgefs unmount m"
+	same "$output" p
 }
 
 @test "--allow-other lets others in by file modes for root, and needs user_allow_other otherwise" {

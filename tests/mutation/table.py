@@ -37,8 +37,8 @@ def load() -> list[Mutation]:
             for direction in (each for each in DIRECTIONS if each in row):
                 name = f"{path.stem}/{guard}/{direction}"
                 case = Case(*row[direction]["fails"].split(": ", 1))
-                becomes = row[direction]["becomes"]
-                mutations.append(Mutation(name, row["file"], row["text"], becomes, case))
+                text, becomes = row[direction].get("text", row["text"]), row[direction]["becomes"]
+                mutations.append(Mutation(name, row["file"], text, becomes, case))
     return mutations
 
 

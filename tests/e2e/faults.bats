@@ -77,6 +77,22 @@ export -f fails_with
 	on_tmpfs size=3840k,nr_inodes=62 scenario
 }
 
+@test "a filesystem that is mounted in the workspace is served, under the rules" {
+	scenario() {
+		mkdir w/disk
+		mount -t tmpfs tmpfs w/disk
+		echo old >w/disk/k
+		rules '[write]' 'deny = k'
+		mount_view
+		refused 'Permission denied' rm m/disk/k
+		refused 'busy' rmdir m/disk
+		cp m/disk/k m/disk/p
+		same "$(<w/disk/p)" old
+		unmount_view
+	}
+	on_tmpfs size=1m scenario
+}
+
 @test "a disk without inodes refuses each kind of new name" {
 	scenario() {
 		touch w/{1..7}

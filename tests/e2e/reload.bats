@@ -42,6 +42,19 @@ launcher_uses_inotify() {
 	same "$(cat m/h w/k w/p | xargs)" "old old new old new"
 }
 
+@test "a file that is open can no longer be read once a rule denies it" {
+	echo old | tee w/k w/p
+	mount_view
+	exec {held}<m/k {plain}<m/p
+	rules '[read]' 'deny = k'
+	await_reload
+	# A direct read passes the kernel's cache, which is dropped a moment later.
+	run dd iflag=direct status=none <&"$held"
+	holds "$output" 'Permission denied'
+	same "$(dd iflag=direct status=none <&"$plain")" old
+	exec {held}<&- {plain}<&-
+}
+
 @test "every way of saving is noticed while the launcher sleeps" {
 	mkdir o/real
 	touch o/real/a.ini

@@ -126,7 +126,11 @@ static void links_made_through_the_mount_share_their_file(void **state)
 {
 	put_file("w/a", "old\n");
 	fixture_mount(*state, "");
+
+	auto_fd int original = must(open("w/a", O_RDONLY));
+
 	must_sh("cd m; mkdir d; ln a d/b; ln d/b c; mv d e; echo more >>e/b; chmod 600 c");
+	assert_int_equal(must(lseek(original, 0, SEEK_END)), strlen("old\nmore\n"));
 	assert_file("m/a", "old\nmore\n");
 	must_sh("test \"$(stat -c '%i %h %s %a' [mw]/a [mw]/c [mw]/e/b | sort -u | wc -l)\" = 1");
 	must_sh("rm m/a; echo last >m/c; test $(stat -c %h m/e/b) = 2");

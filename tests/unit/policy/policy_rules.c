@@ -226,12 +226,11 @@ static void restrictions_fold_case_and_allows_do_not(void **state)
 		{ "OK.key", "+---" },  { "CAFÉ", "+---" },         { "cafe\u0301", "+---" },
 		{ "КЛЮЧ", "+---" },    { "замок", "++++" },        { "Q.KEY", "+---" },
 		{ ".VSCODE", "+???" }, { ".Hedgefs.ini", "+---" }, { "RO", "+rrr" },
-		{ "secrets", "++++" },
+		{ "secrets", "++++" }, { "later", "++++" },
 	};
-	struct world world = {
-		.rules = DENY("secret") DENY("*.key") DENY("./café")
-			DENY("ключ") "allow = ok.key\nask = q.key\n[external]\nread = /w/ro\n"
-	};
+	struct world world = { .rules = DENY("secret") DENY("*.key") DENY("./café") DENY("ключ")
+				       DENY("Later") "allow = later\nallow = ok.key\nask = "
+						     "q.key\n[external]\nread = /w/ro\n" };
 	auto_policy struct policy *policy = world_policy(&world);
 	auto_cursor struct cursor *root = cursor_at(policy, "/w");
 	auto_cursor struct cursor *git = cursor_step(root, ".GIT", CASE_FOLDED);

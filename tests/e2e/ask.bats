@@ -256,9 +256,11 @@ ask_about_f() {
 	same "$(find "$XDG_RUNTIME_DIR" -type s | wc -l)" 1
 	hedgefs run -q -C w --net --rw "$T" -- sh -ec 'test -e "$0/o"; test ! -e "$0/run/hedgefs"' "$T"
 	stop_listening
+	refused 'from inside the fence' fenced 'XDG_RUNTIME_DIR=/tmp ./inner watch --json </dev/null'
 	refused 'Permission denied' fenced '
 		mkfifo /tmp/in /tmp/out
-		XDG_RUNTIME_DIR=/tmp ./inner watch --json 0<>/tmp/in >/tmp/out &
+		mkdir /tmp/w
+		XDG_RUNTIME_DIR=/tmp ./inner watch --json -C /tmp/w 0<>/tmp/in >/tmp/out &
 		exec 5</tmp/out
 		read -r ready <&5
 		timeout 15 sh -c "echo new >f"'

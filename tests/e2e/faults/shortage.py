@@ -21,8 +21,8 @@ T, W, M, O = (os.environ[name] for name in "TWMO")
 POINTS = int(os.environ.get("HEDGEFS_TEST_POINTS", "25"))
 PATIENCE = 30
 SECRET = "the secret"
-# A thread that gets no memory fails with EAGAIN.
-REASONS = "memory", "open files", "temporarily unavailable"
+# A thread that gets no memory fails with EAGAIN, and libfuse has words of its own.
+REASONS = "memory", "open files", "temporarily unavailable", "failed to allocate"
 faults = []
 
 

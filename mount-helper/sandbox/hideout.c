@@ -81,8 +81,9 @@ int hideout_open(const char *state_dir)
 
 	if (result == 0)
 		result = make_first(state, &name);
-	if (result < 0)
-		return result;
+	/* Nothing tells the copy from the original, and each run would draw one by lot. */
+	if (result < 0 || result > 1)
+		return result < 0 ? result : -ENOTUNIQ;
 
 	auto_free char *path = text_format("%s/%s/" PRIVATE_HOME_NAME, state_dir, name.text);
 

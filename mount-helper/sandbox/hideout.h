@@ -6,7 +6,10 @@
  */
 #pragma once
 
-/* Renames the folder, in case a run was killed, or makes it. Opens the home with O_PATH. */
+/*
+ * Renames the folder, in case a run was killed, or makes it. Opens the home with O_PATH. -ENOTUNIQ
+ * if there are several.
+ */
 int hideout_open(const char *state_dir);
 
 /* Renames the folder, if there is one. Call it once the sandbox's processes are gone. */

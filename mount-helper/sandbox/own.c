@@ -11,13 +11,24 @@
 #include "policy/base/path.h"
 #include "policy/base/scope.h"
 
-int own_open(struct own *own, const struct places *places, const char *state_dir)
+int own_open(struct own *own, const struct places *places, const char *state_dir,
+	     struct problem *problem)
 {
 	int ends[2] = { -1, -1 };
 	int result = fd_result(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends));
 
 	*own = (struct own){ places, { hideout_open(state_dir), ends[0] }, ends[1] };
-	return own->fds[OWN_HOME] < 0 ? own->fds[OWN_HOME] : result;
+	if (own->fds[OWN_HOME] < 0)
+		result = own->fds[OWN_HOME];
+	if (result == -ENOTUNIQ)
+		return problem_set(problem, result,
+				   "%s holds more than one private home, as after restoring a "
+				   "backup; move all but one of its home-* folders away",
+				   state_dir);
+	if (result < 0)
+		return problem_set(problem, result, "cannot open the private home in %s: %s",
+				   state_dir, strerror(-result));
+	return 0;
 }
 
 void own_clear(struct own *own)

@@ -16,7 +16,8 @@ struct own {
 };
 
 /* `state_dir` holds the private home. Clear `own` even after a failure. */
-int own_open(struct own *own, const struct places *places, const char *state_dir);
+int own_open(struct own *own, const struct places *places, const char *state_dir,
+	     struct problem *problem);
 void own_clear(struct own *own);
 
 /* Hands the daemon the scratch folders among `mounts`, which has a descriptor for each place. */

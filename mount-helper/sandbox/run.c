@@ -103,10 +103,9 @@ static int make_folders(struct run *run)
 		return result;
 	if (!view)
 		return failed_to(run, -ENOMEM, "plan the sandbox");
-	result = own_open(&run->own, &run->places, run->site->state_dir);
+	result = own_open(&run->own, &run->places, run->site->state_dir, run->problem);
 	if (result < 0)
-		return problem_set(run->problem, result, "cannot open the private home in %s: %s",
-				   run->site->state_dir, strerror(-result));
+		return result;
 	if (!mkdtemp(view))
 		return problem_set(run->problem, -errno, "cannot make a mount point in %s: %s",
 				   run->site->runtime_dir, strerror(errno));

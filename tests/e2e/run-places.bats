@@ -72,6 +72,19 @@ load sandbox
 	[[ ! -e $HOME/login && ! -e $IN_TMP/f ]]
 }
 
+@test "a restored copy beside the private home stops the run, and both are kept" {
+	fenced 'echo old >~/login'
+	hideout=$(dirname "$(private_home)")
+	cp -a "$hideout" "$O"
+	fenced 'echo new >~/login'
+	cp -a "$O"/home-* "${hideout%/*}"
+	run -125 fenced 'touch ran'
+	holds "$output" "${hideout%/*} holds more than one private home"
+	[[ ! -e ran ]]
+	rm -r "$(grep -l old "${hideout%/*}"/home-*/*/login | sed 's,/hedgefs-home/login,,')"
+	same "$(fenced 'cat ~/login')" new
+}
+
 @test "a workspace and exposures under /tmp" {
 	make_in_tmp
 	mkdir "$IN_TMP"/{w,ro,rw,unseen}

@@ -37,6 +37,7 @@ helper_sources += files(
   'remedy.c',
   'run.c',
   'stdio/relay.c',
+  'stdio/screen.c',
   'stdio/streams.c',
   'stdio/terminal.c',
   'supervise.c',

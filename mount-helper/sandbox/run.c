@@ -227,8 +227,12 @@ static int finish_streams(struct run *run, struct problem *problem)
 {
 	if (run->streams.terminal)
 		terminal_release(run->streams.terminal);
-	supervise_release_signals(run->signals);
-	return streams_finish(&run->streams, problem);
+
+	struct reprieve reprieve = supervise_release_signals(run->signals, run->outcome);
+	int result = streams_finish(&run->streams, problem);
+
+	supervise_pardon(reprieve);
+	return result;
 }
 
 /* This comes before the wait for a slow reader, in which a signal may end the launcher. */

@@ -12,6 +12,9 @@
 
 #define SIGNAL_EXIT_BASE 128
 
+/* Ample for a reader that still reads: no more than two pipes' worth of output is left. */
+#define REPRIEVE_SECONDS 2
+
 enum {
 	POLL_TETHER,
 	POLL_DAEMON,
@@ -23,6 +26,7 @@ struct watch {
 	const struct supervision *on;
 	struct outcome *outcome;
 	struct problem *problem;
+	sigset_t passed;
 	bool terminal_interrupted;
 	bool ended;
 };
@@ -54,16 +58,6 @@ int supervise_take_signals(void)
 	return fd_result(signalfd(-1, &taken, SFD_CLOEXEC | SFD_NONBLOCK));
 }
 
-void supervise_release_signals(int signals)
-{
-	sigset_t taken = passed_on_set();
-	struct signalfd_siginfo info;
-
-	while (read(signals, &info, sizeof(info)) > 0)
-		continue;
-	(void)pthread_sigmask(SIG_UNBLOCK, &taken, NULL);
-}
-
 static int daemon_ended(struct problem *problem)
 {
 	return problem_set(problem, -ENOTCONN, "the daemon has ended, and the sandbox with it");
@@ -75,6 +69,32 @@ static bool is_fatal(int number)
 
 	return number != SIGTSTP && number != SIGCONT && number != SIGWINCH &&
 	       sigaction(number, NULL, &action) == 0 && action.sa_handler != SIG_IGN;
+}
+
+struct reprieve supervise_release_signals(int signals, const struct outcome *outcome)
+{
+	const struct itimerspec delay = { .it_value.tv_sec = REPRIEVE_SECONDS };
+	struct sigevent event = { .sigev_notify = SIGEV_SIGNAL,
+				  .sigev_signo = outcome->ending_signal };
+	struct reprieve reprieve = { 0 };
+	sigset_t taken = passed_on_set();
+	struct signalfd_siginfo info;
+
+	while (read(signals, &info, sizeof(info)) > 0)
+		if (is_fatal((int)info.ssi_signo))
+			event.sigev_signo = (int)info.ssi_signo;
+	(void)pthread_sigmask(SIG_UNBLOCK, &taken, NULL);
+	reprieve.is_running = event.sigev_signo != 0 &&
+			      timer_create(CLOCK_MONOTONIC, &event, &reprieve.timer) == 0;
+	if (reprieve.is_running)
+		(void)timer_settime(reprieve.timer, 0, &delay, NULL);
+	return reprieve;
+}
+
+void supervise_pardon(struct reprieve reprieve)
+{
+	if (reprieve.is_running)
+		(void)timer_delete(reprieve.timer);
 }
 
 static int read_ready(const struct supervision *on, struct problem *problem)
@@ -126,6 +146,7 @@ static void pass_signal(struct watch *watch)
 
 	int number = (int)info.ssi_signo;
 
+	sigaddset(&watch->passed, number);
 	if (number == SIGINT && info.ssi_code == SI_KERNEL)
 		watch->terminal_interrupted = true;
 	if (on->terminal && (number == SIGWINCH || number == SIGCONT))
@@ -168,6 +189,8 @@ static void note_end(struct watch *watch, int status)
 	watch->ended = true;
 	outcome->exit_code =
 		WIFEXITED(status) ? WEXITSTATUS(status) : SIGNAL_EXIT_BASE + WTERMSIG(status);
+	if (WIFSIGNALED(status) && sigismember(&watch->passed, WTERMSIG(status)))
+		outcome->ending_signal = WTERMSIG(status);
 	if (!WIFSIGNALED(status) || WTERMSIG(status) != SIGINT)
 		return;
 	if (watch->on->terminal && terminal_typed(watch->on->terminal, SIGINT))
@@ -232,6 +255,7 @@ int supervise(const struct supervision *on, struct outcome *outcome, struct prob
 	struct watch watch = { .on = on, .outcome = outcome, .problem = problem };
 	int result = 0;
 
+	sigemptyset(&watch.passed);
 	while (result == 0 && !watch.ended)
 		result = take_turn(&watch);
 	return result;

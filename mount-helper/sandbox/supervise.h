@@ -1,6 +1,8 @@
 /* The launcher's work while the command runs: signals, job control, the terminal, the daemon. */
 #pragma once
 
+#include <time.h>
+
 #include "mount-helper/daemon/daemon.h"
 #include "mount-helper/sandbox/bubblewrap.h"
 #include "mount-helper/sandbox/stdio/terminal.h"
@@ -23,13 +25,25 @@ enum interruption {
 struct outcome {
 	int exit_code;
 	enum interruption interruption;
+	int ending_signal; /* one that we were sent and that killed the command, or 0 */
 };
 
 /* Blocks the signals that are passed on, and returns a descriptor that yields them. */
 int supervise_take_signals(void);
 
-/* Lets signals end the launcher again. Those that came too late for the command are dropped. */
-void supervise_release_signals(int signals);
+struct reprieve {
+	bool is_running;
+	timer_t timer;
+};
+
+/*
+ * Lets signals end the launcher again. One that killed the command, or came too late for it, does
+ * so after a reprieve for the last output, since its sender may have stopped reading that.
+ */
+struct reprieve supervise_release_signals(int signals, const struct outcome *outcome);
+
+/* The output is out, so the launcher may end in good order. */
+void supervise_pardon(struct reprieve reprieve);
 
 /*
  * Waits for process 1, and returns a descriptor of its mount namespace. A signal that would end the

@@ -110,3 +110,51 @@ assert theirs.recv(99) == b"two\n"'
 	run -125 bash -c 'ulimit -f 1024; hedgefs run head -c 1025K /dev/zero >"$O/f"'
 	holds "$output" 'part of standard output was lost: File too large'
 }
+
+@test "a command that watches for its reader to leave, as tail -f does, sees it" {
+	echo 'import select; print("up", flush=True); p = select.poll(); p.register(1, 0); p.poll()' >watch.py
+	timeout 15 hedgefs run python3 watch.py | head -n1
+	same "${PIPESTATUS[0]}" 0
+	python3 -c '
+import socket, subprocess
+ours, theirs = socket.socketpair()
+run = subprocess.Popen("timeout 15 hedgefs run python3 watch.py".split(), stdout=theirs)
+assert ours.recv(1) == b"u"
+ours.close()
+assert run.wait() == 0'
+}
+
+@test "a FIFO may get one reader after another" {
+	mkfifo "$O/fifo"
+	start sh -c 'exec hedgefs run sh -c "echo 1; until [ -e again ]; do touch idle; sleep 0.01; done; echo 2" >"$O/fifo"'
+	same "$(head -n1 "$O/fifo")" 1
+	rm -f idle
+	wait_until test -e idle
+	exec 5<"$O/fifo"
+	touch again
+	same "$(cat <&5)" 2
+	ends_with 0
+}
+
+# stalled SCRIPT: runs it with 100 KiB of output before it, which nobody reads until 5 is read.
+stalled() {
+	mkfifo "$O/fifo"
+	exec 5<>"$O/fifo"
+	start sh -c 'exec hedgefs run sh -c "head -c 100K /dev/zero; $0" >"$O/fifo" 5<&-' "$1"
+	wait_until test -e ready
+}
+
+@test "a signal that kills the command ends the run though nobody reads its output" {
+	stalled 'touch ready; exec sleep 100'
+	kill -TERM "$PID"
+	ends_with 143
+}
+
+@test "the output of a command that exits waits for its reader" {
+	stalled 'trap "exit 3" TERM; touch ready; sleep 100 & wait'
+	kill -TERM "$PID"
+	# Longer than the output of a killed command waits.
+	run -124 timeout 2.5 tail -s 0.1 --pid "$PID" -f /dev/null
+	same "$(timeout 15 head -c 100K <&5 | wc -c)" 102400
+	ends_with 3
+}

@@ -200,3 +200,41 @@ host_modes() {
 	term kill-server
 	for pid in $processes; do wait_until has_ended "$pid"; done
 }
+
+# on_pty SCRIPT BEFORE AFTER: runs SCRIPT on a bare terminal that controls nothing. The other two
+# are Python, for before the start and for once SCRIPT has made the file `ready`.
+on_pty() {
+	timeout -s KILL 30 python3 -c "
+import os, subprocess, sys, termios, time
+master, slave = os.openpty()
+$2
+run = subprocess.Popen(['hedgefs', 'run', 'sh', '-c', sys.argv[1]], stdin=slave, stdout=slave)
+try:
+    while not os.path.exists('ready') and run.poll() is None: time.sleep(0.01)
+    $3
+    code = run.wait(15)
+    print(128 - code if code < 0 else code)
+finally:
+    run.kill()" "$1"
+}
+
+@test "a terminal that takes no output holds up no signal" {
+	same "$(on_pty 'seq 500; touch ready; exec sleep 100' 'termios.tcflow(slave, termios.TCOOFF)' 'run.terminate()')" 143
+}
+
+@test "output that a terminal held up arrives whole" {
+	same "$(on_pty 'seq 500; touch ready; seq 501 50000' 'termios.tcflow(slave, termios.TCOOFF)' \
+		"termios.tcflow(slave, termios.TCOON); screen = open(master); assert all(screen.readline() == f'{i}\n' for i in range(1, 50001))")" 0
+}
+
+@test "after a hangup the input has ended for good, also where no SIGHUP comes" {
+	for setup in : 'stty -echo'; do
+		rm -f ready
+		same "$(on_pty "$setup; touch ready; cat; cat; exit 3" '' 'os.close(master)' 2>/dev/null)" 3
+	done
+}
+
+@test "Ctrl-D ends an unfinished line on a terminal that does not echo" {
+	same "$(on_pty 'touch ready; cat >got' 'subprocess.run(["stty", "-echo"], stdin=slave)' 'os.write(master, b"word\4\4")')" 0
+	same "$(<got)" word
+}

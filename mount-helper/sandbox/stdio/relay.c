@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdbool.h>
@@ -10,9 +11,9 @@
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 
 #include "fs/fd.h"
-#include "mount-helper/sandbox/stdio/deliver.h"
 #include "policy/base/scope.h"
 
 /* A pipe's usual capacity. */
@@ -57,6 +58,22 @@ static int unread_in(int fd)
 	return ioctl(fd, FIONREAD, &count) < 0 ? 0 : count;
 }
 
+/* Writes all of it, to a descriptor that others share and may have made non-blocking. */
+static int deliver(int fd, const char *bytes, size_t size)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t written = write(fd, bytes + done, size - done);
+
+		if (written >= 0)
+			done += (size_t)written;
+		else if (errno == EAGAIN)
+			(void)poll(&(struct pollfd){ fd, POLLOUT, 0 }, 1, -1);
+		else if (errno != EINTR)
+			return -errno;
+	}
+	return 0;
+}
+
 /* Whole lines of at most PIPE_BUF bytes, which other writers to the same pipe cannot split. */
 static int deliver_lines(int fd, const char *bytes, size_t size)
 {
@@ -91,12 +108,33 @@ static ssize_t pass_output(struct relay *relay)
 	return result < 0 ? 0 : got;
 }
 
+/* A FIFO that has lost its reader may get another. */
+static bool has_one_reader(const struct relay *relay)
+{
+	struct statfs st;
+
+	return relay->source == SOURCE_SOCKET ||
+	       (fstatfs(relay->outer, &st) == 0 && st.f_type == PIPEFS_MAGIC);
+}
+
+/* False also once the reader of `outer` has left, which `tail -f` waits for without writing. */
+static bool await_output(const struct relay *relay, int outer)
+{
+	struct pollfd fds[] = { { relay->stop, POLLIN, 0 },
+				{ relay->inner, POLLIN, 0 },
+				{ outer, 0, 0 } };
+
+	return TEMP_FAILURE_RETRY(poll(fds, LENGTH(fds), -1)) > 0 && !fds[0].revents &&
+	       fds[1].revents;
+}
+
 static void *serve_output(void *context)
 {
 	struct relay *relay = context;
+	int watched = has_one_reader(relay) ? relay->outer : -1;
 	ssize_t passed = 1;
 
-	while (passed > 0 && await(relay, relay->inner, POLLIN))
+	while (passed > 0 && await_output(relay, watched))
 		passed = pass_output(relay);
 	/* Counted, since a command of another run may have been handed the pipe and write on. */
 	for (ssize_t left = unread_in(relay->inner); passed > 0 && left > 0; left -= passed)

@@ -25,5 +25,5 @@ int streams_open(struct streams *streams, int dev, struct problem *problem);
 /* Closes the inner descriptors, once the sandbox has them. */
 void streams_hand_over(struct streams *streams);
 
-/* Call it once the command is gone. Fails if data was lost. */
+/* Call it once the command is gone and the terminal released. Fails if data was lost. */
 int streams_finish(struct streams *streams, struct problem *problem);

@@ -7,11 +7,8 @@
 #include <termios.h>
 
 #include "fs/fd.h"
-#include "mount-helper/sandbox/stdio/deliver.h"
+#include "mount-helper/sandbox/stdio/screen.h"
 #include "policy/base/scope.h"
-
-/* The longest line that a terminal edits. */
-#define LINE 4096
 
 /*
  * No event tells of a change of modes, or that a running job was brought to the foreground. Output
@@ -20,16 +17,17 @@
 #define FIRST_LOOK_MS 10
 #define LAST_LOOK_MS 320
 
-/* More than a terminal buffers; it ends the last reading should someone else still write. */
-#define MAX_LAST_READS 64
+/* Output is shown before the modes change back, unless the terminal takes none for this long. */
+#define RELEASE_PATIENCE_MS 1000
 
-struct keys {
-	char bytes[LINE];
-	size_t start, end;
+enum {
+	POLL_MASTER,
+	POLL_KEYBOARD,
+	POLL_SCREEN
 };
 
 struct terminal {
-	int screen;   /* one of 0, 1 and 2 */
+	struct screen screen;
 	int keyboard; /* -1 if the terminal cannot be read */
 	int master, inner;
 	unsigned device;
@@ -37,8 +35,7 @@ struct terminal {
 	bool claimed; /* the command has changed its modes */
 	bool raw;     /* we have changed the user's */
 	struct termios first_modes, saved_modes;
-	struct keys pending; /* read, but not yet passed on */
-	struct keys shown;   /* a line that the user's terminal has echoed already */
+	struct backlog pending; /* keys that were read, but not yet passed on */
 	int last_key;
 	int look_ms;
 };
@@ -63,7 +60,7 @@ int terminal_inner(const struct terminal *terminal)
 /* A terminal that does not control us has no background. */
 static bool in_foreground(const struct terminal *terminal)
 {
-	pid_t group = tcgetpgrp(terminal->screen);
+	pid_t group = tcgetpgrp(terminal->screen.fd);
 
 	return group < 0 || group == getpgrp();
 }
@@ -72,32 +69,40 @@ void terminal_resize(const struct terminal *terminal)
 {
 	struct winsize size;
 
-	if (ioctl(terminal->screen, TIOCGWINSZ, &size) == 0)
+	if (ioctl(terminal->screen.fd, TIOCGWINSZ, &size) == 0)
 		(void)ioctl(terminal->master, TIOCSWINSZ, &size);
 }
 
-/* Opened anew where that is allowed, so as not to block when another reader was quicker. */
-static int open_keyboard(int fd)
+/*
+ * Opened anew where that is allowed, so as not to block when another reader was quicker or output
+ * is held up. Opening a master anew gives another terminal.
+ */
+static int open_end(const struct terminal *terminal, int fd, int access)
 {
-	int own = open(fd_path(fd).text, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	auto_fd int own = open(fd_path(fd).text, access | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 
-	return own >= 0 ? own : fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	return own >= 0 && terminal_is(terminal, own) ? take_fd(&own)
+						      : fd_result(fcntl(fd, F_DUPFD_CLOEXEC, 0));
 }
 
-static void find_ends(struct terminal *terminal)
+static int find_ends(struct terminal *terminal)
 {
+	int screen = -1;
+
 	for (int fd = 0; fd <= STDERR_FILENO; fd++) {
 		int access = fcntl(fd, F_GETFL) & O_ACCMODE;
 
 		if (!terminal_is(terminal, fd))
 			continue;
-		if (access != O_RDONLY || terminal->screen < 0)
-			terminal->screen = fd;
+		if (access != O_RDONLY || screen < 0)
+			screen = fd;
 		if (access != O_WRONLY && terminal->keyboard < 0)
-			terminal->keyboard = open_keyboard(fd);
+			terminal->keyboard = open_end(terminal, fd, O_RDONLY);
 	}
 	terminal->is_input = terminal_is(terminal, STDIN_FILENO);
 	terminal->is_output = terminal_is(terminal, STDOUT_FILENO);
+	terminal->screen.fd = open_end(terminal, screen, fcntl(screen, F_GETFL) & O_ACCMODE);
+	return terminal->screen.fd;
 }
 
 /* In the background the modes are those of someone else's line editor, so the defaults stay. */
@@ -111,7 +116,7 @@ static int open_pair(struct terminal *terminal, int dev)
 	terminal->inner = ioctl(terminal->master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC);
 	if (terminal->inner < 0)
 		return -errno;
-	if (in_foreground(terminal) && tcgetattr(terminal->screen, &modes) == 0)
+	if (in_foreground(terminal) && tcgetattr(terminal->screen.fd, &modes) == 0)
 		(void)tcsetattr(terminal->master, TCSANOW, &modes);
 	terminal_resize(terminal);
 	return fd_result(tcgetattr(terminal->master, &terminal->first_modes));
@@ -130,14 +135,15 @@ int terminal_open(int dev, struct terminal **ret)
 
 	if (!terminal)
 		return -ENOMEM;
-	terminal->screen = terminal->keyboard = terminal->master = terminal->inner = -1;
+	terminal->screen.fd = terminal->keyboard = terminal->master = terminal->inner = -1;
 	terminal->last_key = -1;
 	terminal->device = device;
 	terminal->look_ms = FIRST_LOOK_MS;
-	find_ends(terminal);
 
-	int result = open_pair(terminal, dev);
+	int result = find_ends(terminal);
 
+	if (result >= 0)
+		result = open_pair(terminal, dev);
 	if (result < 0)
 		terminal_close(terminal);
 	else
@@ -158,21 +164,26 @@ static void follow_modes(struct terminal *terminal)
 	if (!terminal->claimed && tcgetattr(terminal->master, &modes) == 0)
 		terminal->claimed = !same_modes(&modes, &terminal->first_modes);
 	if (!terminal->claimed || terminal->raw || terminal->keyboard < 0 ||
-	    !in_foreground(terminal) || tcgetattr(terminal->screen, &terminal->saved_modes) < 0)
+	    !in_foreground(terminal) || tcgetattr(terminal->screen.fd, &terminal->saved_modes) < 0)
 		return;
 	modes = terminal->saved_modes;
 	cfmakeraw(&modes);
 	/* The rest of a pipeline still writes plain newlines. */
 	if (!terminal->is_output)
 		modes.c_oflag = terminal->saved_modes.c_oflag;
-	terminal->raw = tcsetattr(terminal->screen, TCSANOW, &modes) == 0;
+	terminal->raw = tcsetattr(terminal->screen.fd, TCSANOW, &modes) == 0;
+}
+
+static bool has_modes(int fd, tcflag_t wanted)
+{
+	struct termios modes;
+
+	return tcgetattr(fd, &modes) == 0 && (modes.c_lflag & wanted) == wanted;
 }
 
 static bool edits_lines(int fd)
 {
-	struct termios modes;
-
-	return tcgetattr(fd, &modes) == 0 && (modes.c_lflag & (ICANON | ECHO)) == (ICANON | ECHO);
+	return has_modes(fd, ICANON | ECHO);
 }
 
 /* In a pipeline, keys belong to the pager or password prompt that has changed the user's modes. */
@@ -181,125 +192,74 @@ static bool may_read(const struct terminal *terminal)
 	if (terminal->keyboard < 0 || !in_foreground(terminal))
 		return false;
 	return terminal->raw ||
-	       (terminal->is_input && (terminal->is_output || edits_lines(terminal->screen)));
+	       (terminal->is_input && (terminal->is_output || edits_lines(terminal->screen.fd)));
 }
 
-static bool adds_returns(int fd)
+/* The inner terminal hangs up too, so that no read of it waits for keys that cannot come. */
+static void hang_up(struct terminal *terminal)
 {
-	struct termios modes;
-
-	return tcgetattr(fd, &modes) == 0 && (modes.c_oflag & (OPOST | ONLCR)) == (OPOST | ONLCR);
-}
-
-/* Whether this byte of output is the inner terminal's echo of what was shown already. */
-static bool is_second_echo(struct keys *shown, char byte)
-{
-	if (shown->start == shown->end)
-		return false;
-	if (byte == '\r' && shown->bytes[shown->start] == '\n')
-		return true;
-	if (byte == shown->bytes[shown->start++])
-		return true;
-	shown->start = shown->end;
-	return false;
-}
-
-static bool show_output(struct terminal *terminal)
-{
-	char bytes[LINE];
-	ssize_t got = read(terminal->master, bytes, sizeof(bytes));
-	size_t kept = 0;
-
-	if (got <= 0)
-		return false;
-
-	bool doubled = adds_returns(terminal->screen);
-
-	for (ssize_t i = 0; i < got; i++)
-		if (!is_second_echo(&terminal->shown, bytes[i]) &&
-		    !(doubled && bytes[i] == '\r' && i + 1 < got && bytes[i + 1] == '\n'))
-			bytes[kept++] = bytes[i];
-	(void)deliver(terminal->screen, bytes, kept);
-	return true;
-}
-
-static void expect_echo(struct keys *shown, const char *line, size_t length)
-{
-	memmove(shown->bytes, shown->bytes + shown->start, shown->end - shown->start);
-	shown->end -= shown->start;
-	shown->start = 0;
-	if (length <= sizeof(shown->bytes) - shown->end) {
-		memcpy(shown->bytes + shown->end, line, length);
-		shown->end += length;
-	}
+	close(take_fd(&terminal->keyboard));
+	close(take_fd(&terminal->master));
 }
 
 static void read_keys(struct terminal *terminal, short events)
 {
-	struct keys *keys = &terminal->pending;
+	struct backlog *keys = &terminal->pending;
 	ssize_t got = read(terminal->keyboard, keys->bytes, sizeof(keys->bytes) - 1);
+	bool is_gone = got <= 0 && (events & (POLLHUP | POLLERR));
 
-	if (got < 0 && !(events & (POLLHUP | POLLERR)))
+	if (is_gone)
+		hang_up(terminal);
+	if (is_gone || got < 0)
 		return;
-	if (got <= 0 && (events & (POLLHUP | POLLERR)))
-		close(take_fd(&terminal->keyboard));
 	keys->start = 0;
-	keys->end = got > 0 ? (size_t)got : 0;
+	keys->end = (size_t)got;
 	terminal->last_key = terminal->raw && got > 0 ? (unsigned char)keys->bytes[got - 1] : -1;
-	if (terminal->raw || (got > 0 && !edits_lines(terminal->screen)))
+	if (terminal->raw || (got > 0 && !has_modes(terminal->screen.fd, ICANON)))
 		return;
-	if (edits_lines(terminal->master))
-		expect_echo(&terminal->shown, keys->bytes, keys->end);
+	if (edits_lines(terminal->screen.fd) && edits_lines(terminal->master))
+		screen_expect_echo(&terminal->screen, keys->bytes, keys->end);
 	/* A line without a newline was ended by Ctrl-D. */
-	if (got <= 0 || keys->bytes[got - 1] != '\n')
+	if (got == 0 || keys->bytes[got - 1] != '\n')
 		keys->bytes[keys->end++] = (char)terminal->first_modes.c_cc[VEOF];
-}
-
-static void pass_keys(struct terminal *terminal)
-{
-	struct keys *keys = &terminal->pending;
-	ssize_t written =
-		write(terminal->master, keys->bytes + keys->start, keys->end - keys->start);
-
-	if (written >= 0)
-		keys->start += (size_t)written;
-	else if (errno != EAGAIN)
-		keys->start = keys->end;
 }
 
 int terminal_prepare(struct terminal *terminal, struct pollfd fds[TERMINAL_POLL_COUNT])
 {
-	bool has_keys = terminal->pending.start < terminal->pending.end;
+	bool has_keys = !backlog_is_empty(&terminal->pending);
+	bool has_output = !backlog_is_empty(&terminal->screen.unshown);
+	short events = (short)((has_keys ? POLLOUT : 0) | (has_output ? 0 : POLLIN));
 
 	follow_modes(terminal);
-	fds[0] = (struct pollfd){ terminal->master, has_keys ? POLLIN | POLLOUT : POLLIN, 0 };
-	fds[1] = (struct pollfd){ !has_keys && may_read(terminal) ? terminal->keyboard : -1, POLLIN,
-				  0 };
+	fds[POLL_MASTER] = (struct pollfd){ terminal->master, events, 0 };
+	fds[POLL_KEYBOARD] =
+		(struct pollfd){ !has_keys && may_read(terminal) ? terminal->keyboard : -1, POLLIN,
+				 0 };
+	fds[POLL_SCREEN] = (struct pollfd){ has_output ? terminal->screen.fd : -1, POLLOUT, 0 };
 	return terminal->raw || terminal->keyboard < 0 ? -1 : terminal->look_ms;
 }
 
 void terminal_serve(struct terminal *terminal, const struct pollfd fds[TERMINAL_POLL_COUNT])
 {
-	if (fds[0].revents || fds[1].revents)
+	if (fds[POLL_MASTER].revents || fds[POLL_KEYBOARD].revents)
 		terminal->look_ms = FIRST_LOOK_MS;
 	else if (terminal->look_ms < LAST_LOOK_MS)
 		terminal->look_ms *= 2;
 	/* Before a prompt shows, or the answer to it would be echoed. */
 	follow_modes(terminal);
-	if (fds[0].revents & POLLIN)
-		(void)show_output(terminal);
-	if (fds[1].revents && may_read(terminal))
-		read_keys(terminal, fds[1].revents);
-	if (terminal->pending.start < terminal->pending.end)
-		pass_keys(terminal);
+	if ((fds[POLL_MASTER].revents & POLLIN) || fds[POLL_SCREEN].revents)
+		(void)screen_show(&terminal->screen, terminal->master);
+	if (fds[POLL_KEYBOARD].revents && may_read(terminal))
+		read_keys(terminal, fds[POLL_KEYBOARD].revents);
+	if (!backlog_is_empty(&terminal->pending))
+		backlog_pass(&terminal->pending, terminal->master);
 }
 
 void terminal_release(struct terminal *terminal)
 {
-	for (int i = 0; i < MAX_LAST_READS && show_output(terminal); i++)
-		continue;
+	screen_drain(&terminal->screen, terminal->master, RELEASE_PATIENCE_MS);
 	if (terminal->raw && in_foreground(terminal))
-		(void)tcsetattr(terminal->screen, TCSADRAIN, &terminal->saved_modes);
+		(void)tcsetattr(terminal->screen.fd, TCSADRAIN, &terminal->saved_modes);
 	terminal->raw = false;
 	terminal->last_key = -1;
 }
@@ -317,7 +277,8 @@ void terminal_close(struct terminal *terminal)
 {
 	if (!terminal)
 		return;
-	terminal_release(terminal);
+	screen_drain(&terminal->screen, terminal->master, -1);
+	fd_close_scope(&terminal->screen.fd);
 	fd_close_scope(&terminal->keyboard);
 	fd_close_scope(&terminal->master);
 	fd_close_scope(&terminal->inner);

@@ -11,14 +11,14 @@
 
 struct terminal;
 
-#define TERMINAL_POLL_COUNT 2
+#define TERMINAL_POLL_COUNT 3
 
 /* `dev` is the sandbox's /dev. *ret is NULL if none of 0, 1 and 2 is a terminal. Block TTIN and
  * TTOU.
  */
 int terminal_open(int dev, struct terminal **ret);
 
-/* Shows the last output, restores the user's terminal and frees. Takes NULL. */
+/* Shows the last output, however long that takes, and frees. Release it first. Takes NULL. */
 void terminal_close(struct terminal *terminal);
 
 /* Whether `fd` is the user's terminal. */
@@ -33,7 +33,10 @@ void terminal_serve(struct terminal *terminal, const struct pollfd fds[TERMINAL_
 
 void terminal_resize(const struct terminal *terminal);
 
-/* Shows pending output and restores the user's terminal, until the next terminal_prepare(). */
+/*
+ * Shows pending output, unless that is held up, and restores the user's terminal until the next
+ * terminal_prepare().
+ */
 void terminal_release(struct terminal *terminal);
 
 /* Whether the last key passed on raw would have made the user's terminal send this signal. */

@@ -103,6 +103,11 @@ static int start_watching(struct daemon *daemon)
 	return reload_new(&plan, &daemon->reload);
 }
 
+static int failed_to_start(int error, struct problem *problem)
+{
+	return problem_set(problem, error, "cannot start the daemon: %s", strerror(-error));
+}
+
 /* The child alone keeps /dev/fuse open, so that its end fails every request and none hangs. */
 static int launch(struct daemon *daemon, struct problem *problem)
 {
@@ -110,25 +115,24 @@ static int launch(struct daemon *daemon, struct problem *problem)
 	const struct fusemount mount = { plan->site->workspace, plan->mount_point,
 					 plan->options->allow_other, plan->options->mount_read_only,
 					 plan->options->mount_no_exec };
+	int result = janitor_start(plan->mount_point, plan->layout == LAYOUT_RUN, &daemon->janitor);
+
+	if (result < 0)
+		return failed_to_start(result, problem);
+
 	auto_fd int fuse_fd = fusemount_attach(&mount, problem);
 
 	if (fuse_fd < 0)
 		return fuse_fd;
 	daemon->attached = true;
 	daemon->device = fusemount_device(plan->mount_point);
-
-	int result = daemon->device != 0 ? fork_server(daemon, fuse_fd) : -errno;
-
+	result = daemon->device != 0 ? janitor_entrust(&daemon->janitor, daemon->device) : -errno;
+	if (result == 0)
+		result = fork_server(daemon, fuse_fd);
 	close(take_fd(&fuse_fd));
 	if (result == 0)
-		result = janitor_start(plan->mount_point, daemon->device,
-				       plan->layout == LAYOUT_RUN, &daemon->janitor);
-	if (result == 0)
 		result = start_watching(daemon);
-	if (result < 0)
-		return problem_set(problem, result, "cannot start the daemon: %s",
-				   strerror(-result));
-	return 0;
+	return result < 0 ? failed_to_start(result, problem) : 0;
 }
 
 int daemon_start(const struct daemon_plan *plan, struct daemon **ret, struct problem *problem)

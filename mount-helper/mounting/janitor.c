@@ -1,5 +1,6 @@
 #include "mount-helper/mounting/janitor.h"
 
+#include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -7,26 +8,35 @@
 #include "mount-helper/base/process.h"
 #include "mount-helper/mounting/fusemount.h"
 
-static _Noreturn void stand_by(int fd, const char *mount_point, dev_t device, bool remove)
+/*
+ * The parent sends the mount's device once it knows it, and one byte to dismiss us. If it dies
+ * before it has told the device, no daemon exists yet, so a mount of its making is a dead one.
+ */
+static _Noreturn void stand_by(int fd, const char *mount_point, bool remove)
 {
 	struct problem unheard;
-	char dismissal;
+	dev_t device = 0;
+	ssize_t got;
 
-	if (chdir("/") < 0 || TEMP_FAILURE_RETRY(read(fd, &dismissal, 1)) == 1)
+	if (chdir("/") < 0)
 		_exit(0);
-	if (fusemount_device(mount_point) == device)
+	while ((got = TEMP_FAILURE_RETRY(read(fd, &device, sizeof(device)))) > 0)
+		if (got != sizeof(device))
+			_exit(0);
+	if (device ? fusemount_device(mount_point) == device : fusemount_is_dead(mount_point))
 		(void)fusemount_detach(mount_point, DETACH_LAZILY, &unheard);
 	if (remove)
 		(void)rmdir(mount_point);
 	_exit(0);
 }
 
-int janitor_start(const char *mount_point, dev_t device, bool remove_mount_point,
-		  struct janitor *ret)
+/* Our end is inherited for now, so that the janitor also waits for a fusermount3 that is at work.
+ */
+int janitor_start(const char *mount_point, bool remove_mount_point, struct janitor *ret)
 {
 	int pair[2];
 
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET, 0, pair) < 0)
 		return -errno;
 
 	auto_fd int ours = pair[0];
@@ -36,8 +46,16 @@ int janitor_start(const char *mount_point, dev_t device, bool remove_mount_point
 	if (pid < 0)
 		return pid;
 	if (pid == 0)
-		stand_by(theirs, mount_point, device, remove_mount_point);
+		stand_by(theirs, mount_point, remove_mount_point);
 	*ret = (struct janitor){ pid, take_fd(&ours) };
+	return 0;
+}
+
+int janitor_entrust(const struct janitor *janitor, dev_t device)
+{
+	if (fcntl(janitor->fd, F_SETFD, FD_CLOEXEC) < 0 ||
+	    send(janitor->fd, &device, sizeof(device), MSG_NOSIGNAL) < 0)
+		return -errno;
 	return 0;
 }
 

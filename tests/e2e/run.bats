@@ -132,13 +132,30 @@ while True: signal.pause()"
 	chmod +x "$T/bin/bwrap"
 	start hedgefs run true
 	wait_until test -e "$T/ready"
-	wait_until pgrep -P "$PID" -x hedgefs-janitor
+	wait_until pgrep -P "$PID" -x hedgefs-daemon
 	run ! no_view_mounted
 	processes=$(descendants "$PID")
 	kill -KILL "$PID"
 	for pid in $processes; do wait_until has_ended "$pid"; done
 	no_view_mounted
 	same "$(find "$XDG_RUNTIME_DIR" -name 'view-*')" ''
+}
+
+has_no_process() {
+	! pgrep -f "^hedgefs (run -C|mount -f) $W"
+}
+
+@test "no mount is left after kill -9 of a launcher that is in the midst of mounting" {
+	# At its wait for fusermount3, just after the mount, and just before it forks the daemon.
+	for call in recvmsg:when=1 '/^dup[23]$:when=2' epoll_create1:when=1; do
+		for words in "run -C $W sleep 100" "mount -f $W $M"; do
+			read -ra arguments <<<"$words"
+			run -137 strace -o /dev/null -e "inject=$call:signal=KILL" hedgefs "${arguments[@]}"
+			wait_until has_no_process
+			no_view_mounted || fail "$words, at $call"
+			same "$(find "$XDG_RUNTIME_DIR" -name 'view-*')" ''
+		done
+	done
 }
 
 @test "a signal ends a set-up that hangs" {

@@ -1,6 +1,5 @@
 #include "mount-helper/base/process.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
@@ -33,18 +32,18 @@ static void silence(int stream)
 		(void)dup2(null, stream);
 }
 
+/* It needs no memory and no descriptor: a socket left open would hide the parent's death. */
 void process_keep_only(const int *keep, size_t count)
 {
-	DIR *dir = opendir("/proc/self/fd");
+	int highest = STDERR_FILENO;
 
-	for (const struct dirent *entry; dir && (entry = readdir(dir));) {
-		int fd = (int)strtol(entry->d_name, NULL, 10);
-
-		if (fd > STDERR_FILENO && fd != dirfd(dir) && !is_among(fd, keep, count))
+	for (size_t i = 0; i < count; i++)
+		if (keep[i] > highest)
+			highest = keep[i];
+	for (int fd = STDERR_FILENO + 1; fd < highest; fd++)
+		if (!is_among(fd, keep, count))
 			close(fd);
-	}
-	if (dir)
-		closedir(dir);
+	closefrom(highest + 1);
 	for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
 		if (!is_among(stream, keep, count))
 			silence(stream);
@@ -78,6 +77,9 @@ pid_t process_fork(const char *name, const int *keep, size_t count)
 		(void)prctl(PR_SET_NAME, name);
 		process_keep_only(keep, count);
 	}
+	/* The child does the same, but may not have run when our whole group is killed. */
+	if (pid > 0)
+		(void)setpgid(pid, pid);
 	sigprocmask(SIG_SETMASK, &mask, NULL);
 	return pid;
 }

@@ -1,1 +1,1 @@
-mount_tests += files('private_home.c', 'seccomp_filter.c')
+mount_tests += files('forked_descriptors.c', 'private_home.c', 'seccomp_filter.c')

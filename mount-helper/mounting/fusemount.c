@@ -82,6 +82,7 @@ static int open_channel(const char *mount_point, const char *options)
 	char *saved_path = process_narrow_path();
 
 	leaks_overlook();
+	errno = 0;
 
 	int fd = fuse_open_channel(mount_point, options);
 
@@ -100,9 +101,15 @@ int fusemount_attach(const struct fusemount *mount, struct problem *problem)
 		return problem_set(problem, result, "cannot mount: %s", strerror(-result));
 
 	int fd = open_channel(mount->mount_point, options);
+	int error = errno;
 	auto_free char *said = process_release(&capture, NULL);
 
-	return fd >= 0 ? fd : diagnose(mount, said ? said : "", problem);
+	/* Short of memory, libfuse 3.14 can return 0, our standard input, or fail in silence. */
+	if (fd > STDERR_FILENO)
+		return fd;
+	if (fd >= 0 || error == ENOMEM)
+		return problem_set(problem, -ENOMEM, "cannot mount: %s", strerror(ENOMEM));
+	return diagnose(mount, said ? said : "", problem);
 }
 
 static int busy(const char *mount_point, struct problem *problem)

@@ -127,8 +127,10 @@ int identity_install(const struct reach *reach, const struct places *places, int
 
 	int result = git_settings_each(reach, copy_setting, &copy);
 	auto_free char *path = copy.ignores_path;
+	bool is_cut = ferror(copy.config);
 
-	if (fclose(copy.config) != 0 || result < 0)
+	/* Closing allocates too, and tells of a failure only by leaving no text. */
+	if (fclose(copy.config) != 0 || is_cut || !config || result < 0)
 		return result < 0 ? result : -ENOMEM;
 	if (!path || !reach_spares(reach, path) || git_settings_read(path, ignores) < 0)
 		ignores[0] = '\0';

@@ -24,6 +24,10 @@ sweep() {
 	sweep memory run
 }
 
+@test "a failed allocation that a library keeps quiet about stops run with a reason too" {
+	HEDGEFS_TEST_NARROW=1 HEDGEFS_TEST_POINTS=0 sweep memory run
+}
+
 # Not log, replay or import: the parser of json-c 0.16 does not survive a failed allocation.
 @test "a failed allocation never shortens a report silently" {
 	sweep memory check explain turns diff

@@ -2,6 +2,7 @@
  * For LD_PRELOAD: makes one allocation fail. $HEDGEFS_TEST_COUNTDOWN names a file that holds an
  * int64_t. Each allocation of the program and its forks takes one off, and fails if that leaves 0.
  * The file is mapped, so a test can set it while a confined daemon runs.
+ * With $HEDGEFS_TEST_NARROW, only the allocations within the calls at the end of this file count.
  */
 #include <dlfcn.h>
 #include <errno.h>
@@ -10,13 +11,15 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 static _Atomic int64_t *countdown;
-static _Thread_local bool paused;
+static bool narrow;
+static _Thread_local bool paused, within;
 
 __attribute__((constructor)) static void map_countdown(void)
 {
@@ -29,6 +32,7 @@ __attribute__((constructor)) static void map_countdown(void)
 	close(fd);
 	/* The programs that it starts are not under test. */
 	unsetenv("LD_PRELOAD");
+	narrow = getenv("HEDGEFS_TEST_NARROW");
 	countdown = map;
 }
 
@@ -42,7 +46,8 @@ static bool is_spared(const void *caller)
 
 static bool fails(const void *caller)
 {
-	if (!countdown || paused || atomic_fetch_sub(countdown, 1) != 1 || is_spared(caller))
+	if (!countdown || paused || (narrow && !within) || atomic_fetch_sub(countdown, 1) != 1 ||
+	    is_spared(caller))
 		return false;
 	errno = ENOMEM;
 	return true;
@@ -90,5 +95,33 @@ int pthread_getattr_np(pthread_t th, pthread_attr_t *attr)
 	int result = next(th, attr);
 
 	paused = false;
+	return result;
+}
+
+/* These two can report success after a failed allocation. */
+
+int fclose(FILE *stream)
+{
+	static int (*next)(FILE *);
+
+	find_next((void **)&next, "fclose");
+	within = true;
+
+	int result = next(stream);
+
+	within = false;
+	return result;
+}
+
+int fuse_open_channel(const char *mount_point, const char *options)
+{
+	static int (*next)(const char *, const char *);
+
+	find_next((void **)&next, "fuse_open_channel");
+	within = true;
+
+	int result = next(mount_point, options);
+
+	within = false;
 	return result;
 }

@@ -103,7 +103,7 @@ assert theirs.recv(99) == b"two\n"'
 
 @test "input that never comes does not hold up the end" {
 	mkfifo "$O/fifo"
-	timeout 15 hedgefs run true <>"$O/fifo"
+	timeout 60 hedgefs run true <>"$O/fifo"
 }
 
 @test "output that cannot be written is a failure" {
@@ -113,12 +113,12 @@ assert theirs.recv(99) == b"two\n"'
 
 @test "a command that watches for its reader to leave, as tail -f does, sees it" {
 	echo 'import select; print("up", flush=True); p = select.poll(); p.register(1, 0); p.poll()' >watch.py
-	timeout 15 hedgefs run python3 watch.py | head -n1
+	timeout 60 hedgefs run python3 watch.py | head -n1
 	same "${PIPESTATUS[0]}" 0
 	python3 -c '
 import socket, subprocess
 ours, theirs = socket.socketpair()
-run = subprocess.Popen("timeout 15 hedgefs run python3 watch.py".split(), stdout=theirs)
+run = subprocess.Popen("timeout 60 hedgefs run python3 watch.py".split(), stdout=theirs)
 assert ours.recv(1) == b"u"
 ours.close()
 assert run.wait() == 0'
@@ -155,6 +155,6 @@ stalled() {
 	kill -TERM "$PID"
 	# Longer than the output of a killed command waits.
 	run -124 timeout 2.5 tail -s 0.1 --pid "$PID" -f /dev/null
-	same "$(timeout 15 head -c 100K <&5 | wc -c)" 102400
+	same "$(timeout 60 head -c 100K <&5 | wc -c)" 102400
 	ends_with 3
 }

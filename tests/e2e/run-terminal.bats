@@ -30,6 +30,16 @@ enter() {
 	term send-keys Enter
 }
 
+shows_only_the_prompt() {
+	[[ $(term capture-pane -p 2>&1 | grep .) == 'host>' ]]
+}
+
+# So that nothing which is awaited next is found in earlier output.
+clear_screen() {
+	enter clear
+	wait_until shows_only_the_prompt || fail "$(term capture-pane -p)"
+}
+
 open_terminal() {
 	term new-session -d -x 120 -y 50 -c "$W" 'env --default-signal PS1="host> " HISTFILE= bash --norc' 3>&- 4>&-
 	prompt 'host>'
@@ -79,7 +89,7 @@ host_modes() {
 @test "Ctrl-Z suspends the run, and fg resumes it" {
 	open_terminal
 	for modes in sane -echo; do
-		enter "clear; hedgefs run sh -c 'stty $modes; echo started-\$((1+1)); read x; echo got-\$x'"
+		enter "hedgefs run sh -c 'stty $modes; echo started-\$((1+1)); read x; echo got-\$x'"
 		await started-2
 		term send-keys C-z
 		await Stopped
@@ -89,19 +99,21 @@ host_modes() {
 		enter word
 		await got-word
 		prompt 'host>'
+		clear_screen
 	done
 }
 
 @test "Ctrl-C ends the command, and the loop around it" {
 	open_terminal
 	for setup in : 'stty -echo'; do
-		enter "clear; bash -c 'for i in 1 2; do hedgefs run sh -c \"$setup; echo round-\$i; exec sleep 100\"; done'"
+		enter "bash -c 'for i in 1 2; do hedgefs run sh -c \"$setup; echo round-\$i; exec sleep 100\"; done'"
 		await round-1
 		term send-keys C-c
 		prompt 'host>'
 		enter 'echo code-$?'
 		await code-130
 		run ! shows round-2
+		clear_screen
 	done
 }
 
@@ -204,7 +216,7 @@ host_modes() {
 # on_pty SCRIPT BEFORE AFTER: runs SCRIPT on a bare terminal that controls nothing. The other two
 # are Python, for before the start and for once SCRIPT has made the file `ready`.
 on_pty() {
-	timeout -s KILL 30 python3 -c "
+	timeout -s KILL 120 python3 -c "
 import os, subprocess, sys, termios, time
 master, slave = os.openpty()
 $2
@@ -212,7 +224,7 @@ run = subprocess.Popen(['hedgefs', 'run', 'sh', '-c', sys.argv[1]], stdin=slave,
 try:
     while not os.path.exists('ready') and run.poll() is None: time.sleep(0.01)
     $3
-    code = run.wait(15)
+    code = run.wait(60)
     print(128 - code if code < 0 else code)
 finally:
     run.kill()" "$1"

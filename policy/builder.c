@@ -34,6 +34,11 @@ static int told_status(const struct builder *builder, struct problem *problem)
 				   "cannot look for links in %s, which a rule leads through; "
 				   "unlock it with chmod -R u+rX",
 				   builder->host_error_path);
+	if (builder->host_error == -E2BIG)
+		return problem_set(problem, -E2BIG,
+				   "the rules and protected places lead through too many links, or "
+				   "too long ones; remove some, such as %s",
+				   builder->host_error_path);
 	if (builder->host_error < 0)
 		return problem_set(problem, builder->host_error, "cannot look for links in %s: %s",
 				   builder->host_error_path, strerror(-builder->host_error));
@@ -54,7 +59,7 @@ int builder_new(const struct builder_host *host, struct builder **ret)
 	builder->start_dir =
 		pool_copy(builder->pool, host->start_dir ? host->start_dir : host->workspace);
 	builder->path_list = pool_copy(builder->pool, host->path_list ? host->path_list : "");
-	policy->settings.ask_timeout = DEFAULT_ASK_TIMEOUT;
+	policy->settings.ask_timeout = builder->trusted_timeout = DEFAULT_ASK_TIMEOUT;
 	policy->settings.undo_limit = (uint64_t)DEFAULT_UNDO_GIB << 30;
 	(void)pool_append(builder->pool, &policy->real_for, "git");
 	*ret = take_ptr(&builder);
@@ -113,20 +118,20 @@ int builder_expose(struct builder *builder, const char *path, enum exposure_kind
 	static const char *const keys[] = { [EXPOSE_SYSTEM] = "[sandbox] system",
 					    [EXPOSE_READ] = "[external] read",
 					    [EXPOSE_WRITE] = "[external] write" };
-	const struct rule rule = { pool_copy(builder->pool, origin),
-				   pool_format(builder->pool, "%s = %s", keys[kind], path), "" };
-	const char *clean = links_clean(builder, path);
+	const char *clean = trail_clean(builder, path);
 
 	if (!clean && status(builder) == 0)
 		return problem_set(problem, -EINVAL, "%s %s: the path cannot be resolved", origin,
 				   path);
-	if (clean)
-		expose_path(builder, clean,
-			    expose_clause(kind,
-					  kind == EXPOSE_SYSTEM ? STANDING_IMPLIED : STANDING_NAMED,
-					  rule));
+	if (!clean)
+		return told_status(builder, problem);
+
+	const struct rule rule = { pool_copy(builder->pool, origin),
+				   pool_format(builder->pool, "%s = %s", keys[kind], clean), "" };
+	enum standing standing = kind == EXPOSE_SYSTEM ? STANDING_IMPLIED : STANDING_NAMED;
+
+	expose_path(builder, clean, expose_clause(kind, standing, rule));
 	assembly_list(builder, rule);
-	builder->opened |= kind != EXPOSE_SYSTEM;
 	return told_status(builder, problem);
 }
 
@@ -149,7 +154,7 @@ int builder_guard(struct builder *builder, const char *path, enum guard guard, c
 	static const enum role roles[] = { [GUARD_FROZEN] = ROLE_FROZEN,
 					   [GUARD_PRIVATE] = ROLE_PRIVATE,
 					   [GUARD_DENY] = ROLE_GUARDED };
-	const char *clean = links_clean(builder, path);
+	const char *clean = trail_clean(builder, path);
 
 	if (!clean)
 		return builder->pool->failed ? -ENOMEM : -EINVAL;
@@ -161,7 +166,7 @@ int builder_guard_anywhere(struct builder *builder, const char *relative, const 
 	if (pattern_climbs(relative))
 		return -EINVAL;
 
-	const char *clean = links_clean(builder, pool_format(builder->pool, "/%s", relative));
+	const char *clean = trail_clean(builder, pool_format(builder->pool, "/%s", relative));
 
 	if (!clean || !clean[0] || !clean[1])
 		return builder->pool->failed ? -ENOMEM : -EINVAL;
@@ -181,7 +186,6 @@ int builder_set_worktree(struct builder *builder, const struct builder_worktree 
 		worktree->main_checkout ? pool_copy(pool, worktree->main_checkout) : NULL;
 	plan->common_dir = pool_copy(pool, worktree->common_dir);
 	plan->writable.count = 0;
-	builder->opened = true;
 	for (size_t i = 0; i < worktree->writable.count; i++)
 		(void)pool_append(pool, &plan->writable,
 				  pool_copy(pool, worktree->writable.items[i]));
@@ -194,21 +198,19 @@ int builder_limit_exposures(struct builder *builder, const struct policy *runnin
 	return status(builder);
 }
 
-/* Restrictions go first, since they tell which links a program could have made. */
+/* Protections go last, since an exception keeps them from following a link. */
 static void follow_links(struct builder *builder)
 {
-	const struct trie *trie = builder->trie;
+	for (clause_id id = 1; id < builder->trie->clauses.count; id++) {
+		const struct clause *clause = &builder->trie->clauses.items[id];
+		enum role role = clause->role;
 
-	for (clause_id id = 1; id < trie->clauses.count; id++)
-		if (trie->clauses.items[id].role == ROLE_RULE &&
-		    clause_restricts(&trie->clauses.items[id]))
+		if (role == ROLE_RULE && clause_restricts(clause))
 			links_cover(builder, id);
-	for (clause_id id = 1; id < trie->clauses.count; id++) {
-		const struct clause *clause = &trie->clauses.items[id];
-
-		if (clause->role == ROLE_EXCEPTION || clause->role == ROLE_SKIP_UNDO ||
-		    (clause->role == ROLE_RULE && !clause_restricts(clause)))
+		else if (role == ROLE_RULE || role == ROLE_EXCEPTION || role == ROLE_SKIP_UNDO)
 			links_widen(builder, id);
+		if (role == ROLE_RULE && builder->worktree.common_dir)
+			links_follow_git_pointer(builder, id);
 	}
 	protect_link_targets(builder);
 }

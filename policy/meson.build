@@ -10,6 +10,7 @@ policy_sources = files(
   'assemble/links.c',
   'assemble/protect.c',
   'assemble/settle.c',
+  'assemble/trail.c',
   'assemble/worktree.c',
   'builder.c',
   'cursor.c',

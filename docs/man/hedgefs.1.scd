@@ -123,7 +123,8 @@ Each option names the commands that take it.
 	Expose _PATH_ read-only. Repeats.
 
 *--rw* _PATH_ (run, mount, explain, check, replay)
-	Expose _PATH_ writable. Repeats.
+	Expose _PATH_ writable. Repeats. Among *--ro* and *--rw* the narrower path
+	wins; if both name one, it is read-only.
 
 *--log* _FILE_ (run, mount, explain, check, watch, log)
 	Use _FILE_ as the log.

@@ -23,23 +23,6 @@ int place_absolute(const char *named, char **ret)
 	return *ret ? 0 : -ENOMEM;
 }
 
-int place_name(const struct backing *backing, const char *path, char **ret)
-{
-	const char *name = strrchr(path, '/') + 1;
-
-	if (!*name || strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
-		return resolve_real_path(backing, path, ret);
-
-	auto_free char *dir = strndup(path, (size_t)(name - path));
-	auto_free char *real_dir = NULL;
-	int result = dir ? resolve_real_path(backing, dir, &real_dir) : -ENOMEM;
-
-	if (result < 0)
-		return result;
-	*ret = path_join(real_dir, name);
-	return *ret ? 0 : -ENOMEM;
-}
-
 static int note_link(void *context, const char *path)
 {
 	const struct trace *trace = context;

@@ -15,9 +15,6 @@ static inline void place_free_backing(struct backing **backing)
 /* Puts the current directory before a relative path, and resolves nothing. *ret is allocated. */
 int place_absolute(const char *named, char **ret);
 
-/* Resolves an absolute path but for its last component, which may stay a link. */
-int place_name(const struct backing *backing, const char *path, char **ret);
-
 /* Like resolve_real_path(), and adds each link that it follows to `links`, which may be NULL. */
 int place_trace(const struct backing *backing, const char *path, struct list *links, char **ret);
 

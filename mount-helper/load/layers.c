@@ -6,8 +6,8 @@
 
 #include "fs/git/survey.h"
 #include "mount-helper/base/no_memory.h"
-#include "mount-helper/base/place.h"
 #include "mount-helper/base/say.h"
+#include "mount-helper/load/flags.h"
 #include "mount-helper/load/rules_file.h"
 #include "mount-helper/load/self_guard.h"
 #include "mount-helper/load/trust_record.h"
@@ -97,30 +97,9 @@ static int add_named_files(struct build *build)
 	return result;
 }
 
-static int expose_named(struct build *build, const struct list *paths, enum exposure_kind kind,
-			const char *flag)
-{
-	int result = 0;
-
-	for (size_t i = 0; result == 0 && i < paths->count; i++) {
-		auto_free char *path = NULL;
-
-		result = place_name(build->host.backing, paths->items[i], &path);
-		if (result < 0)
-			return problem_set(build->problem, result, "%s %s: %s", flag,
-					   paths->items[i], strerror(-result));
-		result = builder_expose(build->builder, path, kind, flag, build->problem);
-	}
-	return result;
-}
-
-/* Where both flags name one path, the stricter comes last. */
 static int add_flags(struct build *build)
 {
-	int result = expose_named(build, &build->sources->writable, EXPOSE_WRITE, "--rw");
-
-	return result < 0 ? result
-			  : expose_named(build, &build->sources->read_only, EXPOSE_READ, "--ro");
+	return flags_expose(build->sources, build->host.backing, build->builder, build->problem);
 }
 
 static int add_system_paths(struct build *build)

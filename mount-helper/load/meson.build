@@ -1,4 +1,5 @@
 helper_sources += files(
+  'flags.c',
   'host.c',
   'layers.c',
   'rules.c',

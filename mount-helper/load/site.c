@@ -176,8 +176,8 @@ int site_find(const char *named, struct site *ret, struct problem *problem)
 	if (result == 0)
 		result = name_folders(&site, problem);
 	if (result == 0 && !named)
-		result = workspace_refuse_newcomer(site.workspace, site.home, was_workspace, &site,
-						   problem);
+		result = workspace_refuse_newcomer(site.workspace, site.start_dir, site.home,
+						   was_workspace, &site, problem);
 	if (result < 0)
 		return result;
 	*ret = site;

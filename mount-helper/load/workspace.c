@@ -136,21 +136,22 @@ int workspace_discover(const char *cwd, const char *shell_cwd, const char *home,
 	return result;
 }
 
-int workspace_refuse_newcomer(const char *workspace, const char *home,
+int workspace_refuse_newcomer(const char *workspace, const char *start_dir, const char *home,
 			      bool (*was_workspace)(const void *context, const char *dir),
 			      const void *context, struct problem *problem)
 {
-	auto_free char *dir = strdup(workspace);
+	auto_free char *dir = strdup(start_dir);
 
 	if (!dir)
 		return no_memory(problem);
 	if (was_workspace(context, workspace))
 		return 0;
-	while (climb(dir) && !must_be_named(dir, home))
+	for (; !must_be_named(dir, home); climb(dir))
 		if (was_workspace(context, dir))
 			return problem_set(problem, -ENOTUNIQ,
-					   "%s looks like the workspace, but %s above it has been "
+					   "%s looks like the workspace, but %s %s it has been "
 					   "one; choose one with -C DIR",
-					   workspace, dir);
+					   workspace, dir,
+					   path_below(dir, workspace) ? "inside" : "above");
 	return 0;
 }

@@ -19,10 +19,10 @@ int workspace_discover(const char *cwd, const char *shell_cwd, const char *home,
 		       struct problem *problem);
 
 /*
- * Fails if a discovered directory has never been a workspace, but lies inside one that has. Its
- * marker may have been made there, and rules that start at the root, the built-in ones too, would
- * no longer reach their files.
+ * Fails if a discovered directory has never been a workspace, but another at or above `start_dir`
+ * has. Its marker may have been made from there, and rules that start at the root, the built-in
+ * ones too, would no longer reach their files.
  */
-int workspace_refuse_newcomer(const char *workspace, const char *home,
+int workspace_refuse_newcomer(const char *workspace, const char *start_dir, const char *home,
 			      bool (*was_workspace)(const void *context, const char *dir),
 			      const void *context, struct problem *problem);

@@ -42,11 +42,12 @@ struct builder {
 	struct worktree_plan worktree;
 	int host_error; /* of a look at the host, which leaves the rules in doubt */
 	const char *host_error_path;
+	size_t effort; /* spent on following links */
 	size_t system_rules_listed;
-	unsigned presets_added; /* a bit for each */
-	bool restricted;        /* a trusted layer has a restricting rule */
-	bool excepted;          /* there is a [protect] exception */
-	bool opened;            /* more is exposed than the system and the usual toolchains */
+	unsigned trusted_timeout; /* what it would be without the untrusted file */
+	unsigned presets_added;   /* a bit for each */
+	bool restricted;          /* a trusted layer has a restricting rule */
+	bool excepted;            /* there is a [protect] exception */
 };
 
 /* Shows a rule in `check`. */

@@ -17,15 +17,23 @@ struct clause expose_clause(enum exposure_kind kind, enum standing standing, str
 	};
 }
 
-static void add(struct builder *builder, const char *path, struct clause clause)
+static clause_id add(struct builder *builder, const char *path, struct clause clause)
 {
 	const struct opening opening = { .path = path,
 					 .is_link = clause.standing == STANDING_LINK };
 
 	clause.pattern = (struct pattern){ path, "" };
-	trie_add(builder->trie, &clause);
 	if (clause.source == SOURCE_TRUSTED)
 		(void)pool_append(builder->pool, &builder->openings, opening);
+	return trie_add(builder->trie, &clause);
+}
+
+/* Or a program could put a writable folder in the place of a read-only path's link. */
+static void hold_workspace_links(struct builder *builder, const struct trail *trail, clause_id id)
+{
+	for (size_t i = 0; i < trail->count; i++)
+		if (path_below(trail->hops[i].link, builder->policy->places.workspace))
+			trie_hold_link(builder->trie, id, trail->hops[i].link);
 }
 
 static void add_trail(struct builder *builder, const struct trail *trail, struct clause clause)
@@ -35,18 +43,54 @@ static void add_trail(struct builder *builder, const struct trail *trail, struct
 						 "make it writable with --rw %s, or with "
 						 "`write = %s` under [external]",
 						 trail->end, trail->end);
-	add(builder, trail->end, clause);
+
+	clause_id id = add(builder, trail->end, clause);
+
+	if (clause.verdict == VERDICT_READ_ONLY)
+		hold_workspace_links(builder, trail, id);
 	clause.standing = STANDING_LINK;
 	clause.verdict = VERDICT_READ_ONLY;
 	for (size_t i = 0; i < trail->count; i++)
 		add(builder, trail->hops[i].link, clause);
 }
 
+/* The link by which the workspace's content would choose what is opened, or NULL. */
+static const char *steering_link(const struct builder *builder, const struct trail *trail,
+				 const struct clause *clause)
+{
+	const char *workspace = builder->policy->places.workspace;
+
+	/* A read-only path in the workspace opens nothing, but a system path sheds rules. */
+	if (clause->verdict == VERDICT_READ_ONLY && clause->standing != STANDING_FIRM &&
+	    path_below(trail->end, workspace))
+		return NULL;
+	for (size_t i = 0; i < trail->count; i++)
+		if (path_below(trail->hops[i].link, workspace))
+			return trail->hops[i].link;
+	return NULL;
+}
+
+static void distrust_if_steered(struct builder *builder, const struct trail *trail,
+				struct clause *clause)
+{
+	const char *link = steering_link(builder, trail, clause);
+
+	if (!link || clause->source != SOURCE_TRUSTED)
+		return;
+	clause->source = SOURCE_UNTRUSTED;
+	assembly_notice(builder,
+			pool_format(builder->pool,
+				    "%s: `%s` opens nothing, since it leads through %s, a link in "
+				    "the workspace; if you mean %s, name that",
+				    clause->rule.origin, clause->rule.text, link, trail->end));
+}
+
 void expose_path(struct builder *builder, const char *path, struct clause clause)
 {
 	struct trail trail;
 
-	links_trace(builder, path, &trail);
+	trail_trace(builder, path, &trail);
+	distrust_if_steered(builder, &trail, &clause);
 	if (!clause.system || trail.exists) {
 		add_trail(builder, &trail, clause);
 	} else if (clause.standing != STANDING_IMPLIED) {
@@ -103,7 +147,7 @@ static bool add_toolchain(struct builder *builder, const char *path, struct rule
 
 	if (path_below(path, "/usr") || too_wide(builder, path))
 		return false;
-	links_trace(builder, path, &trail);
+	trail_trace(builder, path, &trail);
 	if (!trail.exists || too_wide(builder, trail.end) || links_plantable(builder, &trail))
 		return false;
 	rule.text = pool_format(builder->pool, "[sandbox] system = %s", path);
@@ -114,9 +158,12 @@ static bool add_toolchain(struct builder *builder, const char *path, struct rule
 	return true;
 }
 
+/* A sign that a program may have left would let it choose what becomes a system path. */
 static bool holds(struct builder *builder, const char *dir, const char *name)
 {
-	return assembly_exists(builder, pool_take(builder->pool, path_join(dir, name)));
+	const char *path = pool_take(builder->pool, path_join(dir, name));
+
+	return assembly_exists(builder, path) && !links_could_be_planted(builder, path);
 }
 
 /* Some programs need what lies beside their folder: an environment's, a version manager's. */
@@ -147,7 +194,7 @@ static const char *installation_of(struct builder *builder, const char *folder)
 
 static void add_program_folder(struct builder *builder, const char *entry, struct rule rule)
 {
-	const char *folder = pattern_climbs(entry) ? NULL : links_clean(builder, entry);
+	const char *folder = pattern_climbs(entry) ? NULL : trail_clean(builder, entry);
 
 	if (!folder)
 		return;
@@ -174,7 +221,7 @@ void expose_system(struct builder *builder)
 	const struct rule usr = { "built-in", "[sandbox] system = /usr", "" };
 	struct trail trail;
 
-	links_trace(builder, "/usr", &trail);
+	trail_trace(builder, "/usr", &trail);
 	add_trail(builder, &trail, expose_clause(EXPOSE_SYSTEM, STANDING_IMPLIED, usr));
 	list_before_layers(builder, usr);
 	for (size_t i = 0; i < builder->toolchains.count; i++) {

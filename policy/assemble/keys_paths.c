@@ -96,7 +96,7 @@ static const char *expose(const struct entry *entry, enum exposure_kind kind,
 	bool inside = path_below(path, builder->policy->places.workspace) != NULL;
 
 	clause.source = source_of(entry);
-	builder->opened |= key_admit(entry, kind != EXPOSE_READ || !inside);
+	key_admit(entry, kind != EXPOSE_READ || !inside);
 	expose_path(builder, path, clause);
 	return NULL;
 }

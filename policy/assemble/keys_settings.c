@@ -98,6 +98,8 @@ const char *key_timeout(const struct entry *entry)
 		return "expected a whole number of seconds, from 1 to 86400";
 	if (key_admit(entry, policy->fallback_allows && seconds < policy->settings.ask_timeout))
 		policy->settings.ask_timeout = (unsigned)seconds;
+	if (entry->layer->kind != LAYER_UNTRUSTED)
+		entry->builder->trusted_timeout = (unsigned)seconds;
 	return NULL;
 }
 
@@ -109,9 +111,15 @@ static void set_switch(const struct entry *entry, bool *setting, bool value)
 
 const char *key_fallback(const struct entry *entry)
 {
+	struct policy *policy = entry->builder->policy;
+
 	if (!is(entry, "allow") && !is(entry, "deny"))
 		return "expected deny or allow";
-	set_switch(entry, &entry->builder->policy->fallback_allows, is(entry, "allow"));
+	set_switch(entry, &policy->fallback_allows, is(entry, "allow"));
+	/* An earlier, untrusted file must not hurry it. */
+	if (policy->fallback_allows &&
+	    policy->settings.ask_timeout < entry->builder->trusted_timeout)
+		policy->settings.ask_timeout = entry->builder->trusted_timeout;
 	return NULL;
 }
 

@@ -1,30 +1,12 @@
 /* Rules name real files, so the links in a pattern's literal part are followed when rules load. */
 #pragma once
 
-#include "policy/assemble/assembly.h"
+#include "policy/assemble/trail.h"
 
-/* As many as the kernel follows in one path. */
-enum {
-	MAX_HOPS = 40
-};
+/* Whether a cloned repository or a fenced program may have made what is at `path`. */
+bool links_could_be_planted(struct builder *builder, const char *path);
 
-/* The links met while resolving a path. Its strings live in the pool. */
-struct trail {
-	struct hop {
-		const char *link; /* only its last component is a link */
-		const char *path; /* the whole path, with that link replaced */
-	} hops[MAX_HOPS];
-	size_t count;
-	bool exists;     /* the end does */
-	const char *end; /* the real path, or the last spelling if that cannot be found */
-};
-
-/* A pooled, clean spelling; links are resolved only if there is a "..". NULL if there is none. */
-const char *links_clean(struct builder *builder, const char *path);
-
-void links_trace(struct builder *builder, const char *path, struct trail *ret);
-
-/* The first link of the trail that the fence would let a program make, or NULL. */
+/* The first link of the trail that one of them may have made, or NULL. */
 const char *links_plantable(struct builder *builder, const struct trail *trail);
 
 /*
@@ -41,3 +23,6 @@ void links_cover_beneath(struct builder *builder, clause_id protection, const ch
 
 /* Carries a widening clause to its target, but through no link that a program could have made. */
 void links_widen(struct builder *builder, clause_id clause);
+
+/* In a linked worktree, makes a rule for `.git` cover the shared repository that it points to. */
+void links_follow_git_pointer(struct builder *builder, clause_id clause);

@@ -53,6 +53,8 @@ static const char *const home_settings[] = {
 static const char *const home_credentials[] = {
 	".aws",
 	".azure",
+	".boto",
+	".bundle/config",
 	".cache/huggingface/stored_tokens",
 	".cache/huggingface/token",
 	".cargo/credentials",
@@ -68,13 +70,16 @@ static const char *const home_credentials[] = {
 	".config/git/credentials",
 	".config/github-copilot",
 	".config/glab-cli",
+	".config/helm/registry",
 	".config/hub",
 	".config/op",
+	".config/pnpm/rc",
 	".config/pypoetry/auth.toml",
 	".config/rclone",
 	".config/sops",
 	".docker/config.json",
 	".gem/credentials",
+	".gemini/oauth_creds.json",
 	".git-credentials",
 	".gnupg",
 	".gradle/gradle.properties",
@@ -83,6 +88,7 @@ static const char *const home_credentials[] = {
 	".local/share/keyrings",
 	".local/share/kwalletd",
 	".local/share/opencode/auth.json",
+	".local/share/uv/credentials",
 	".m2/settings-security.xml",
 	".m2/settings.xml",
 	".my.cnf",
@@ -97,6 +103,7 @@ static const char *const home_credentials[] = {
 	".s3cfg",
 	".ssh",
 	".terraform.d/credentials.tfrc.json",
+	".terraformrc",
 	".vault-token",
 	".Xauthority",
 	".yarnrc.yml",
@@ -291,19 +298,12 @@ static void cover_targets(struct builder *builder, clause_id id)
 		links_cover_beneath(builder, id, place);
 }
 
-/* While only toolchains are exposed, no credential's target can be reached, so none is looked for.
- */
 void protect_link_targets(struct builder *builder)
 {
-	const struct pattern_places *places = &builder->policy->places;
-	bool reachable =
-		builder->opened || (places->home && path_below(places->home, places->workspace));
-
 	for (clause_id id = 1; id < builder->trie->clauses.count; id++) {
 		enum role role = builder->trie->clauses.items[id].role;
 
-		if (role == ROLE_SETTINGS || role == ROLE_GUARDED ||
-		    (role == ROLE_SECRET && reachable))
+		if (role == ROLE_SETTINGS || role == ROLE_GUARDED || role == ROLE_SECRET)
 			cover_targets(builder, id);
 	}
 }

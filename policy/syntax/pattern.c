@@ -113,20 +113,31 @@ static const char *clean(struct pool *pool, const char *text, bool wildcards, co
 	return NULL;
 }
 
+/* The longer of the two that `path` starts with, since neither is ever read as wildcards. */
+static const char *literal_start(const struct pattern_places *places, const char *path)
+{
+	const char *start = path_below(path, places->workspace) ? places->workspace : "/";
+
+	if (places->home && path_below(path, places->home) && strlen(places->home) > strlen(start))
+		return places->home;
+	return start;
+}
+
 static const char *parse_absolute(struct pool *pool, const struct pattern_places *places,
 				  const char *text, bool wildcards, struct pattern *ret)
 {
 	const char *in_home = below_home(text);
-	const char *in_workspace = path_below(text, places->workspace);
 
 	if (in_home && !places->home)
 		return "there is no home directory; set HOME, or write the path out";
-	if (in_home) {
-		ret->base = places->home;
-		return clean(pool, in_home, wildcards, &ret->rest);
-	}
-	ret->base = in_workspace ? places->workspace : "/";
-	return clean(pool, in_workspace ? in_workspace : text, wildcards, &ret->rest);
+
+	auto_free char *path = in_home ? path_join(places->home, in_home) : strdup(text);
+
+	pool->failed |= !path;
+	if (!path)
+		return "out of memory";
+	ret->base = literal_start(places, path);
+	return clean(pool, path_below(path, ret->base), wildcards, &ret->rest);
 }
 
 const char *pattern_parse_below(struct pool *pool, const char *base, const char *text,

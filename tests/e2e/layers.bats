@@ -34,6 +34,51 @@ verdict() {
 	holds "$output" "--ro $T/typo does not exist yet"
 }
 
+@test "of --ro and --rw the narrower wins, in either order" {
+	mkdir o/sub
+	ln -s o/sub link
+	for flags in '--ro o --rw o/sub' '--rw o/sub --ro o' '--rw link --ro o/sub/..'; do
+		# shellcheck disable=SC2086 # several words
+		same "$(verdict $flags write "$O/f" "$O/sub/f" | xargs)" "deny allow"
+	done
+	same "$(verdict --ro link --rw o write "$O/f" "$O/sub/f" | xargs)" "allow deny"
+	git init -q w
+	mkdir w/part
+	hedgefs run -C w/part --ro w --rw w/.git -- sh -ec 'touch f; git add f; git commit -qm f'
+	same "$(git -C w ls-files)" part/f
+}
+
+@test "a link in the workspace does not choose what a flag exposes" {
+	mkdir o/sub
+	echo secret >o/sub/f
+	ln -s "$O" w/tests
+	for named in w/tests w/tests/ w/tests/sub o/../w/tests; do
+		same "$(verdict --ro "$named" read "$O/sub/f")" hide
+	done
+	refused "if you mean $O, name that" hedgefs run -C w --rw w/tests -- rm "$O/sub/f"
+	refused 'Permission denied' hedgefs run -C w --ro w/tests -- rm tests
+	same "$(hedgefs run -C w --ro o -- cat tests/sub/f)" secret
+}
+
+@test "a link in the workspace does not carry an exception to git's hooks" {
+	git init -q w
+	ln -s .git w/.claude
+	rules '[protect]' 'except = .claude/hooks'
+	refused 'Permission denied' fenced 'echo x >.git/hooks/pre-commit'
+	rm w/.claude
+	fenced 'mkdir -p .claude/hooks; echo x >.claude/hooks/stop'
+}
+
+@test "a loop of long links stops the start, and many ordinary links do not" {
+	mkdir w/.vscode
+	ln -s -t w/.vscode ../{1..3000}
+	same "$(verdict write 3000)" ask
+	ln -s "a$(printf '/b%.0s' {1..2000})" w/a
+	printf '[write]\ndeny = a\n%.0s' 1 2 3 >w/.hedgefs.ini
+	run -2 hedgefs explain -C w read x
+	holds "$output" "too many links, or too long ones; remove some, such as $W/a"
+}
+
 @test "an untrusted file tightens, does not widen, and says so in one line" {
 	rules '[write]' 'deny = k'
 	printf '[write]\nallow = k\ndeny = p\n[external]\nwrite = %s\n' "$O" >w/.hedgefs.ini

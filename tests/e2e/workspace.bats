@@ -50,6 +50,15 @@ workspace_from() {
 	same "$(workspace_from "$W/library")" "$W/library"
 }
 
+@test "a marker made above a plain workspace does not widen the next run" {
+	mkdir w/part
+	cd w/part
+	hedgefs run --rw "$W" -- git init -q "$W"
+	refused "$W looks like the workspace, but $W/part inside it has been one" hedgefs run touch ../f
+	hedgefs run -C "$W" true
+	same "$(workspace_from .)" "$W"
+}
+
 @test "an outward link made inside the fence cannot lead the next run away" {
 	git init -q w
 	mkdir w/real

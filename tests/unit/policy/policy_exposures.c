@@ -75,10 +75,30 @@ static void a_link_is_exposed_with_its_target(void **state)
 		{ { .rules = "[external]\nwrite = ~/p/sub\n", .files = { "/h/p -> /data/p" } },
 		  "w:/data/p/sub r:/h/p s:/usr",
 		  { "+rrr /h/p", "++++ /data/p/sub/x", "hhhh /data/p/x" } },
-		{ { .rules = "[external]\nwrite = /o\nread = /o/l\nread = /w/l\n",
-		    .files = { "/o/l -> /t", "/w/l -> /u" } },
-		  "w:/o r:/t r:/u s:/usr",
-		  { "++++ /o/l", "++++ /w/l", "+rrr /t/x", "+rrr /u/x" } },
+		{ { .rules = "[external]\nwrite = /o\nread = /o/l\n", .files = { "/o/l -> /t" } },
+		  "w:/o r:/t s:/usr",
+		  { "++++ /o/l", "+rrr /t/x" } },
+	};
+
+	(void)state;
+	expect_layouts(layouts, LENGTH(layouts));
+}
+
+static void a_link_in_the_workspace_lets_an_exposure_only_tighten(void **state)
+{
+	static const struct layout layouts[] = {
+		{ { .rules = "[external]\nread = /w/l\nwrite = /w/l/p\nwrite = /via\n",
+		    .files = { "/w/l -> /u", "/via -> w/l/q" } },
+		  "s:/usr",
+		  { "+-+- /w/l", "hhhh /u/x", "hhhh /u/p", "hhhh /u/q" } },
+		{ { .rules = "[external]\nwrite = /o\nread = /w/out\nread = /w/in\n",
+		    .files = { "/w/out -> /o/p", "/w/in -> t" } },
+		  "w:/o s:/usr",
+		  { "+rrr /o/p/x", "++++ /o/x", "+rrr /w/t/x" } },
+		{ { .rules = "[read]\ndeny = k\n[sandbox]\nsystem = /w/l\n",
+		    .files = { "/w/l -> t", "/w/t" } },
+		  "s:/usr",
+		  { "---- /w/t/k", "+rrr /w/t/x" } },
 	};
 
 	(void)state;
@@ -160,6 +180,18 @@ static void dev_exposes_only_toolchains_that_exist(void **state)
 		  "w:/o s:/usr",
 		  { "hhhh /secret" } },
 		{ { .preset = "dev",
+		    .rules = "[external]\nwrite = /o\n[read]\ndeny = .env\n",
+		    .path_list = "/o/p/bin",
+		    .files = { "/o/p/bin", "/o/p/pyvenv.cfg" } },
+		  "w:/o s:/o/p/bin s:/usr",
+		  { "---- /o/p/.env", "++++ /o/p/x" } },
+		{ { .preset = "dev",
+		    .path_list = "/t",
+		    .files = { "/h/.kube/config -> /t/k", "/t/k", "/h/.netrc -> /nix/store/n",
+			       "/nix/store/n -> /t/n" } },
+		  "s:/nix/store r:/t s:/usr",
+		  { "hhhh /t/k", "hhhh /t/n", "+rrr /t/x" } },
+		{ { .preset = "dev",
 		    .path_list = "/py/shims:/py/bin:/t/shims",
 		    .files = { "/py/shims", "/py/bin", "/py/versions", "/t/shims" } },
 		  "s:/py s:/t/shims s:/usr",
@@ -182,7 +214,7 @@ static void a_start_looks_at_the_host_once_per_name(void **state)
 	auto_policy struct policy *policy = world_policy(&world);
 
 	(void)state;
-	assert_in_range(world.looks, 1, 160);
+	assert_in_range(world.looks, 1, 280);
 }
 
 static void add_worktree(struct builder *builder)
@@ -243,6 +275,34 @@ static void w4_a_worktree_opens_only_what_is_named_in_the_main_checkout(void **s
 	expect_layouts(layouts, LENGTH(layouts));
 }
 
+static void add_bare_worktree(struct builder *builder)
+{
+	static const char *const writable[] = { "/b/objects", "/b/refs" };
+	const struct builder_worktree worktree = { NULL, "/b", { writable, LENGTH(writable) } };
+
+	assert_int_equal(builder_set_worktree(builder, &worktree), 0);
+}
+
+static void a_rule_for_git_reaches_a_worktrees_repository(void **state)
+{
+	static const struct scene scenes[] = {
+		{ { .more = add_worktree, .rules = "[write]\ndeny = .git/objects/pack\n" },
+		  { "+--- /m/.git/objects/pack/a", "++++ /m/.git/objects/a" } },
+		{ { .more = add_bare_worktree, .preset = "read-only" }, { "+--- /b/refs/x" } },
+		{ { .more = add_bare_worktree,
+		    .preset = "read-only",
+		    .rules = "[write]\nallow = .git\n" },
+		  { "++++ /b/refs/x", "+rrr /b/HEAD" } },
+		{ { .more = add_bare_worktree,
+		    .workspace = "/b/w",
+		    .rules = "[write]\ndeny = .git\n" },
+		  { "+--- /b/refs/x", "++++ /b/w/x" } },
+	};
+
+	(void)state;
+	expect_scenes(scenes, LENGTH(scenes));
+}
+
 static void bad_worktree_entries_are_skipped_with_a_warning(void **state)
 {
 	struct world world = { .more = add_worktree,
@@ -279,11 +339,13 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_last_exposure_wins_but_system_paths_must_be_named),
 		cmocka_unit_test(a_link_is_exposed_with_its_target),
+		cmocka_unit_test(a_link_in_the_workspace_lets_an_exposure_only_tighten),
 		cmocka_unit_test(a_system_path_with_something_to_hide_goes_through_the_fence),
 		cmocka_unit_test(exposing_a_credential_says_why_it_stays_hidden),
 		cmocka_unit_test(dev_exposes_only_toolchains_that_exist),
 		cmocka_unit_test(a_start_looks_at_the_host_once_per_name),
 		cmocka_unit_test(w4_a_worktree_opens_only_what_is_named_in_the_main_checkout),
+		cmocka_unit_test(a_rule_for_git_reaches_a_worktrees_repository),
 		cmocka_unit_test(bad_worktree_entries_are_skipped_with_a_warning),
 		cmocka_unit_test(zones_tell_the_view_what_to_show),
 	};

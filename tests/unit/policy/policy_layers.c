@@ -79,10 +79,13 @@ static void an_untrusted_file_cannot_hurry_a_fallback_that_allows(void **state)
 {
 	struct world world = { .rules = "[ask]\nfallback = allow\n",
 			       .untrusted = "[ask]\ntimeout = 1\n" };
+	struct world afterwards = { .untrusted = world.untrusted, .later = world.rules };
 	auto_policy struct policy *policy = world_policy(&world);
+	auto_policy struct policy *allowed_later = world_policy(&afterwards);
 
 	(void)state;
 	assert_int_equal(policy_settings(policy)->ask_timeout, 30);
+	assert_int_equal(policy_settings(allowed_later)->ask_timeout, 30);
 }
 
 static void a_reload_narrows_exposures_and_never_widens_them(void **state)

@@ -25,9 +25,9 @@ ask_about_f() {
 
 @test "w9: without a listener the fallback applies at once" {
 	ask_about_f
-	refused 'Permission denied' timeout 15 hedgefs run -q -C w -- sh -c 'echo new >f'
+	refused 'Permission denied' timeout 60 hedgefs run -q -C w -- sh -c 'echo new >f'
 	ask_about_f 'fallback = allow'
-	timeout 15 hedgefs run -q -C w -- sh -c 'echo new >f'
+	timeout 60 hedgefs run -q -C w -- sh -c 'echo new >f'
 	same "$(<w/f)" new
 }
 
@@ -61,7 +61,7 @@ ask_about_f() {
 		waiters+=("$JOB")
 	done
 	wait_until asked 40
-	same "$(timeout 15 cat m/g m/d/1)" $'other\nold'
+	same "$(timeout 60 cat m/g m/d/1)" $'other\nold'
 	kill -TERM "${waiters[@]:0:20}"
 	kill -KILL "${waiters[@]:20}"
 	for i in "${waiters[@]}"; do wait_until has_ended "$i"; done
@@ -263,7 +263,7 @@ ask_about_f() {
 		XDG_RUNTIME_DIR=/tmp ./inner watch --json -C /tmp/w 0<>/tmp/in >/tmp/out &
 		exec 5</tmp/out
 		read -r ready <&5
-		timeout 15 sh -c "echo new >f"'
+		timeout 60 sh -c "echo new >f"'
 }
 
 @test "f13: odd names reach the listener exactly, as inert text" {

@@ -167,7 +167,8 @@ export -f fails_with
 	scenario() {
 		echo old >w/f
 		fenced 'echo new >f; touch g'
-		mount -o remount,ro,bind "$W"
+		# The daemon may not have closed its last files yet.
+		wait_until mount -o remount,ro,bind "$W"
 		refused 'Read-only file system' hedgefs undo -C w
 		mount -o remount,rw,bind "$W"
 		hedgefs undo -C w

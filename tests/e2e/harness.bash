@@ -82,7 +82,7 @@ rules() {
 	printf '%s\n' "$@" >"$RULES"
 }
 
-# The daemon may serve before the launcher has started the janitor. The launcher next sleeps after.
+# The daemon may serve before the launcher has finished its own start, after which it sleeps.
 mount_settled() {
 	if has_ended "$LAUNCHER_PID"; then return; fi
 	is_mounted "$M" && grep -qs '^State:.S' "/proc/$LAUNCHER_PID/status"

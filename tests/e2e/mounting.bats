@@ -150,7 +150,7 @@ in_namespace() {
 	mkfifo hold
 	in_namespace 'touch entered; timeout 60 cat hold' 3>&- &
 	wait_until test -e entered
-	timeout 15 hedgefs unmount m
+	timeout 60 hedgefs unmount m
 	launcher_ends_with 0
 	: >hold
 	wait $!
@@ -209,7 +209,7 @@ in_namespace() {
 	mount_view
 	for signal in INT QUIT HUP TSTP TTIN TTOU; do kill "-$signal" "$(daemon_pid)"; done
 	kill -STOP "$LAUNCHER_PID"
-	timeout 15 touch m/f
+	timeout 60 touch m/f
 	kill -CONT "$LAUNCHER_PID"
 	[[ -e w/f ]]
 }

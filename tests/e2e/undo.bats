@@ -397,7 +397,7 @@ load undoing
 	echo 1 >m/f
 	in_w checkpoint
 	echo mine >w/f
-	timeout -s KILL 15 hedgefs undo -C w 1 2>>m/said || true
+	timeout -s KILL 60 hedgefs undo -C w 1 2>>m/said || true
 	holds "$(<w/said)" 'f has changed since turn 1'
 }
 

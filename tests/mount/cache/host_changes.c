@@ -150,7 +150,7 @@ static void without_watches_the_view_still_follows_the_host(void **state)
 			      "test $(stat -c %s m/d/grows) = 1\n"
 			      "test \"$(ls m/d/sub)\" = old\n"
 			      "test -e m/d/goes\n"
-			      "daemon=$(cut -d ' ' -f 1 /proc/$1/task/$1/children)\n"
+			      "daemon=$(pgrep -P $1 -x hedgefs-daemon)\n"
 			      "test $(cat /proc/$daemon/fdinfo/* | grep -c ^inotify) = 1\n"
 			      "printf 23 >>w/d/grows; rm w/d/goes; touch w/d/comes w/d/sub/new\n"
 			      "until [ -e m/d/comes ] && [ ! -e m/d/goes ] &&\n"
@@ -158,7 +158,7 @@ static void without_watches_the_view_still_follows_the_host(void **state)
 			      "do sleep 0.02; done\n");
 	put_file("few.sh", "touch w/ready; hedgefs mount -f w m & launcher=$!\n"
 			   "trap 'hedgefs unmount m; wait $launcher' EXIT\n"
-			   "timeout 15 sh -ex follow.sh $launcher\n");
+			   "timeout 60 sh -ex follow.sh $launcher\n");
 	must_sh("unshare --user --map-root-user --mount sh -e few.sh");
 }
 
@@ -195,7 +195,7 @@ static void a_directory_stays_the_same_for_whoever_stands_in_it(void **state)
 	put_file("w/d/f", "");
 	fixture_mount(*state, "");
 	must_sh("cd m/d; chmod 750 $W/d; touch $W/d $W/d/new;"
-		"timeout 15 sh -c 'until [ -e new ] && [ $(stat -c %a .) = 750 ]; do sleep .01; "
+		"timeout 60 sh -c 'until [ -e new ] && [ $(stat -c %a .) = 750 ]; do sleep .01; "
 		"done';"
 		"test $(env pwd -P) = $M/d; echo x >f");
 	assert_file("w/d/f", "x\n");

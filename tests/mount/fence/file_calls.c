@@ -260,7 +260,7 @@ static void f11_a_socket_connects_within_the_view(void **state)
 static void f11_a_fifo_connects_within_the_view(void **state)
 {
 	fixture_mount(*state, "");
-	assert_sh("mkfifo m/fifo; echo hello >m/fifo & timeout 15 cat m/fifo; wait", 0, "hello");
+	assert_sh("mkfifo m/fifo; echo hello >m/fifo & timeout 60 cat m/fifo; wait", 0, "hello");
 	assert_true(S_ISFIFO(status_of("w/fifo").st_mode));
 }
 

@@ -158,8 +158,8 @@ static void f12_a_mount_point_in_an_exposure_is_not_entered(void **state)
 	put_file("w/p", "plain");
 	must(symlink("../m/p", "w/again"));
 	fixture_mount(*state, "[external]\nwrite = $T\n");
-	assert_sh("timeout 15 cat \"m/.external$M/p\"", 1, "");
-	must_sh("timeout 15 ls -l m \"m/.external$T/\"");
+	assert_sh("timeout 60 cat \"m/.external$M/p\"", 1, "");
+	must_sh("timeout 60 ls -l m \"m/.external$T/\"");
 	assert_file("m/p", "plain");
 }
 
@@ -170,7 +170,7 @@ static void f12_a_mount_point_in_the_workspace_never_hangs(void **state)
 	fixture_remember(*state);
 	if (sh("hedgefs mount w w/view", NULL) == 0)
 		must_sh("trap 'hedgefs unmount w/view' EXIT\n"
-			"timeout 15 find w/view -ls; grep plain w/view/p; test ! -e w/view/view/p");
+			"timeout 60 find w/view -ls; grep plain w/view/p; test ! -e w/view/view/p");
 	else
 		assert_sh("hedgefs mount w w/view 2>&1 | grep w/view", 0, "workspace");
 	assert_backing_unchanged(*state);

@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 
 #include "fs/fd.h"
+#include "mount-helper/base/no_memory.h"
 #include "mount-helper/sandbox/child.h"
 #include "mount-helper/sandbox/init/tether.h"
 #include "mount-helper/sandbox/memfile.h"
@@ -26,6 +27,8 @@ int bubblewrap_find(const struct reach *reach, char **ret, struct problem *probl
 {
 	int result = reach_find_program(reach, "bwrap", ret);
 
+	if (result == -ENOMEM)
+		return no_memory(problem);
 	if (result == -EPERM)
 		return problem_set(problem, result,
 				   "the only bwrap in PATH lies where a sandboxed command can "

@@ -119,6 +119,7 @@ static const struct {
 	const char *keys;
 } inert[] = {
 	{ "advice", false, is_word, NULL },
+	{ "blame", false, is_argument, "ignorerevsfile" },
 	{ "branch", false, is_word, "autosetupmerge autosetuprebase sort" },
 	{ "branch", true, is_plain_url, "remote pushremote" },
 	{ "branch", true, is_argument, "merge gh-merge-base vscode-merge-base" },
@@ -129,18 +130,21 @@ static const struct {
 	{ "core", false, is_word,
 	  "repositoryformatversion filemode bare logallrefupdates symlinks ignorecase "
 	  "precomposeunicode sharedrepository sparsecheckout sparsecheckoutcone autocrlf eol "
-	  "safecrlf quotepath longpaths untrackedcache preloadindex commitgraph abbrev" },
+	  "safecrlf quotepath longpaths untrackedcache preloadindex commitgraph abbrev "
+	  "splitindex multipackindex compression trustctime checkstat" },
+	{ "diff", false, is_word, "algorithm renames renamelimit colormoved mnemonicprefix" },
 	{ "extensions", false, is_word,
 	  "objectformat refstorage worktreeconfig relativeworktrees partialclone" },
-	{ "fetch", false, is_word, "prune prunetags recursesubmodules" },
-	{ "gc", false, is_word, "auto autodetach" },
+	{ "feature", false, is_word, "manyfiles" },
+	{ "fetch", false, is_word, "prune prunetags recursesubmodules writecommitgraph" },
+	{ "gc", false, is_word, "auto autodetach autopacklimit" },
 	{ "index", false, is_word, "sparse version" },
 	{ "init", false, is_argument, "defaultbranch" },
 	{ "lfs", false, is_word, "repositoryformatversion" },
 	{ "lfs", true, is_word, "access locksverify" },
 	{ "log", false, is_argument, "excludedecoration" },
-	{ "maintenance", false, is_word, "auto autodetach" },
-	{ "merge", false, is_word, "ff conflictstyle" },
+	{ "maintenance", false, is_word, "auto autodetach strategy" },
+	{ "merge", false, is_word, "ff conflictstyle renamelimit autostash" },
 	{ "pull", false, is_word, "rebase ff" },
 	{ "push", false, is_word, "default autosetupremote followtags" },
 	{ "rebase", false, is_word, "autostash autosquash updaterefs" },
@@ -153,6 +157,7 @@ static const struct {
 	  "mirror tagopt prune prunetags promisor followremotehead skipdefaultupdate "
 	  "skipfetchall" },
 	{ "rerere", false, is_word, "enabled autoupdate" },
+	{ "status", false, is_word, "showuntrackedfiles short branch submodulesummary" },
 	{ "submodule", false, is_argument, "active" },
 	{ "submodule", false, is_word, "recurse alternatelocation alternateerrorstrategy" },
 	{ "submodule", true, is_plain_url, "url" },

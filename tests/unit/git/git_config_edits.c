@@ -66,6 +66,8 @@ static void daily_entries_can_be_added(void **state)
 		"[submodule \"s\"]\n\tactive = true\n\tupdate = rebase\n",
 		"[extensions]\n\trefStorage = reftable\n\trelativeWorktrees = true\n",
 		"[core]\n\tworktree = own\n\tbare = true\n",
+		"[maintenance]\n\tstrategy = incremental\n[blame]\n\tignoreRevsFile = .revs\n",
+		"[feature]\n\tmanyFiles = true\n[diff]\n\talgorithm = histogram\n",
 	};
 
 	(void)state;

@@ -197,6 +197,15 @@ static void excuse_full_directory(struct trial *trial, const struct place *at)
 	trial->error = -ENOTEMPTY;
 }
 
+static void hear_git(struct trial *trial, const struct change *change, const struct scene *scene)
+{
+	struct change told = *change;
+
+	told.made_here =
+		(scene->at.marks & MARK_OWN) && inode_same(scene->at.inode, inode_of(&scene->st));
+	trial_ask_git(trial, &told);
+}
+
 void trial_hear(struct trial *trial, const struct act *act, const struct change *change,
 		struct scene *scene)
 {
@@ -233,7 +242,7 @@ void trial_hear(struct trial *trial, const struct act *act, const struct change 
 		break;
 	}
 	if (!scene->nameless)
-		trial_ask_git(trial, change);
+		hear_git(trial, change, scene);
 	if (change->kind == CHANGE_REMOVE && S_ISDIR(change->type))
 		excuse_full_directory(trial, at);
 }

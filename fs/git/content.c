@@ -6,6 +6,7 @@
 #include "fs/git/index.h"
 #include "fs/git/names.h"
 #include "fs/git/pointer.h"
+#include "fs/git/rerere.h"
 #include "fs/git/targets.h"
 #include "policy/base/path.h"
 #include "policy/base/scope.h"
@@ -48,7 +49,7 @@ static int read_text(const struct git_scene *scene, const char *path, enum git_r
 /* Were a folder of this worktree named its checkout, a run there would be given all of it. */
 static bool is_main_repository(const struct git_trial *trial, const char *git_dir)
 {
-	const struct git_repository *own = trial->own;
+	const struct git_repository *own = trial->files.own;
 
 	return own->git_dir && own->common_dir && strcmp(git_dir, own->common_dir) == 0 &&
 	       strcmp(git_dir, own->git_dir) != 0;
@@ -107,7 +108,7 @@ static bool is_config(enum git_role role)
 bool git_content_matters(enum git_role role)
 {
 	return is_pointer(role) || is_config(role) || role == GIT_ROLE_PATH_LIST ||
-	       role == GIT_ROLE_REF || role == GIT_ROLE_INDEX;
+	       role == GIT_ROLE_REF || role == GIT_ROLE_INDEX || role == GIT_ROLE_CONFLICTS;
 }
 
 /*
@@ -167,6 +168,8 @@ static int judge_text(const struct config_site *site, enum git_role role, struct
 		return judge_ref(edit.after);
 	if (role == GIT_ROLE_INDEX)
 		return judge_index(site->trial, edit.after);
+	if (role == GIT_ROLE_CONFLICTS)
+		return git_rerere_judge(edit.after.data, edit.after.size);
 	if (role == GIT_ROLE_PATH_LIST)
 		return judge_path_list(edit.after);
 	if (is_pointer(role))
@@ -254,6 +257,10 @@ int git_content_judge_in_place(const struct git_trial *trial, const struct chang
 		return judge_write(trial, change, role, text);
 	if (!is_config(role))
 		return judge_pointer_opening(trial, change, role, text);
+
+	/* The user's git would write over the start of what is put there, and join the two. */
+	if (role == GIT_ROLE_CONFIG_LOCK && !change->made_here)
+		return GIT_REFUSE_FOREIGN_LOCK;
 
 	const bool stays_empty = text.data && text.size == 0 &&
 				 (change->kind != CHANGE_TRUNCATE || change->offset == 0);

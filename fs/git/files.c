@@ -127,8 +127,8 @@ int git_follow_text(const struct git_files *files, const char *dir, const char *
 	return follow(files, dir, text, listener, 0, ret);
 }
 
-int git_follow_file(const struct git_files *files, const char *dir, const char *name,
-		    const char *prefix, char **ret)
+int git_read_pointer(const struct git_files *files, const char *dir, const char *name,
+		     const char *prefix, char **ret)
 {
 	auto_free char *path = NULL;
 	auto_free char *text = NULL;
@@ -143,5 +143,15 @@ int git_follow_file(const struct git_files *files, const char *dir, const char *
 		text[--size] = '\0';
 	if (size <= strlen(prefix) || strncmp(text, prefix, strlen(prefix)) != 0)
 		return -ENOENT;
-	return git_follow_text(files, dir, text + strlen(prefix), NULL, ret);
+	*ret = strdup(text + strlen(prefix));
+	return *ret ? 0 : -ENOMEM;
+}
+
+int git_follow_file(const struct git_files *files, const char *dir, const char *name,
+		    const char *prefix, char **ret)
+{
+	auto_free char *text = NULL;
+	int result = git_read_pointer(files, dir, name, prefix, &text);
+
+	return result < 0 ? result : git_follow_text(files, dir, text, NULL, ret);
 }

@@ -6,12 +6,16 @@
 /* PATH_MAX and a prefix. git reads more, but could not open what it says. */
 #define GIT_POINTER_MAX ((size_t)8192)
 
+struct git_repository;
+
 struct git_files {
 	const struct backing *backing;
 	struct survey_reader reader;
 	const char *workspace;
 	const char *home;        /* may be NULL */
 	const char *mount_point; /* may be NULL */
+	const struct git_repository
+		*own; /* the workspace's, at the start; it or its paths may be NULL */
 	/* Takes the reader's context. What it rejects counts as absent. NULL accepts everything. */
 	bool (*sees)(void *context, const char *path);
 };
@@ -46,6 +50,10 @@ struct git_link_listener {
 int git_follow_text(const struct git_files *files, const char *dir, const char *text,
 		    const struct git_link_listener *listener, char **ret);
 
-/* The real path that the file dir/name holds after `prefix`. -ENOENT if it holds none. */
+/* What the file dir/name holds after `prefix`, as written. -ENOENT if it holds nothing. */
+int git_read_pointer(const struct git_files *files, const char *dir, const char *name,
+		     const char *prefix, char **ret);
+
+/* The real path of the same. */
 int git_follow_file(const struct git_files *files, const char *dir, const char *name,
 		    const char *prefix, char **ret);

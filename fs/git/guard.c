@@ -103,20 +103,21 @@ static bool is_delicate(const struct change *change, const char *path)
 		change->kind != CHANGE_METADATA);
 }
 
-static bool may_be_ref_or_index(const char *path)
+static bool may_be_ref_or_list(const char *path)
 {
 	const enum git_name name = git_name_of(path_name(path));
 
 	for (const char *slash = path; slash; slash = strchr(slash + 1, '/'))
 		if (git_name_of(slash + 1) == GIT_NAME_REFS)
 			return true;
-	return name == GIT_NAME_HEAD || name == GIT_NAME_ROOT_REF || name == GIT_NAME_INDEX;
+	return name == GIT_NAME_HEAD || name == GIT_NAME_ROOT_REF || name == GIT_NAME_INDEX ||
+	       name == GIT_NAME_MERGE_RR;
 }
 
 bool git_guard_needs_quiet(const struct change *change)
 {
 	/* An append is judged with what it follows, which must not vanish meanwhile. */
-	if (change->kind == CHANGE_TRUNCATE && may_be_ref_or_index(change->path))
+	if (change->kind == CHANGE_TRUNCATE && may_be_ref_or_list(change->path))
 		return true;
 	if (moves_names(change) && (S_ISDIR(change->type) || change->kind == CHANGE_EXCHANGE))
 		return true;
@@ -201,8 +202,7 @@ int git_guard_judge(struct git_guard *guard, const struct policy *policy,
 {
 	struct git_trial trial = {
 		.policy = policy,
-		.own = &guard->own,
-		.files = { .backing = guard->backing, .reader = { read_backing, &trial }, .workspace = guard->workspace, .home = guard->home, .mount_point = guard->mount_point, .sees = is_in_view, },
+		.files = { .backing = guard->backing, .reader = { read_backing, &trial }, .workspace = guard->workspace, .home = guard->home, .mount_point = guard->mount_point, .sees = is_in_view, .own = &guard->own, },
 		.now = { .backing = guard->backing },
 		.ruling = ret,
 	};

@@ -18,6 +18,7 @@ enum {
 	LENGTH_MASK = 0xfff,
 	FLAG_EXTENDED = 0x4000,
 	KNOWN_EXTENDED_FLAGS = 0x6000,
+	TURNS_MAX = 64, /* steps back can form a loop; a misread honest index takes few */
 	LONGEST_NAME = 2 * PATH_MAX, /* git could not check out one of half this length */
 };
 
@@ -42,6 +43,7 @@ struct reader {
 
 enum step {
 	STEP_ENTRY,
+	STEP_BACK, /* an entry that declares a name shorter than its shared part */
 	STEP_END,
 	STEP_FATAL, /* git gives up, before it uses any entry */
 	STEP_TOO_LONG,
@@ -89,6 +91,15 @@ static struct reader reader_of(const struct image *image)
 	return (struct reader){ .image = image, .at = HEADER_SIZE, .left = number_at(image, 8, 4) };
 }
 
+/* git does not notice, and seeks the next entry that much earlier in the file. */
+static enum step step_back(struct reader *reader, size_t at, size_t length)
+{
+	reader->name[reader->shared] = '\0';
+	reader->length = length;
+	reader->at = at + length + 1 - reader->shared;
+	return STEP_BACK;
+}
+
 /* Leaves the reader just after the name's last byte. */
 static enum step take_name(struct reader *reader, size_t at, size_t length)
 {
@@ -100,7 +111,7 @@ static enum step take_name(struct reader *reader, size_t at, size_t length)
 	if (length > LONGEST_NAME)
 		return STEP_TOO_LONG;
 	if (length + 1 < reader->shared)
-		return STEP_FATAL;
+		return step_back(reader, at, length);
 
 	const size_t wanted = length + 1 - reader->shared;
 	const size_t copied = wanted < present ? wanted : present;
@@ -144,20 +155,6 @@ static enum step next_entry(struct reader *reader)
 	return step;
 }
 
-static bool is_component(const char *name, const char *text)
-{
-	const size_t length = strlen(text);
-
-	return strncmp(name, text, length) == 0 && (name[length] == '/' || name[length] == '\0');
-}
-
-static bool component_escapes(const char *name)
-{
-	if (*name != '.' && (unsigned char)*name < 0x80)
-		return false;
-	return is_component(name, "..") || git_name_of(name) == GIT_NAME_DOT_GIT;
-}
-
 /* Only a sparse directory ends in a slash. A split index has entries with no name at all. */
 static bool is_valid_name(const struct reader *reader)
 {
@@ -168,8 +165,8 @@ static bool is_valid_name(const struct reader *reader)
 	for (const char *name = reader->name;; name++) {
 		if (*name == '\0')
 			return reader->mode == S_IFDIR;
-		if (*name == '/' || (*name == '.' && is_component(name, ".")) ||
-		    component_escapes(name))
+		if (*name == '/' || (*name == '.' && (name[1] == '/' || !name[1])) ||
+		    git_name_escapes(name))
 			return false;
 		name = strchr(name, '/');
 		if (!name)
@@ -187,11 +184,8 @@ static bool name_escapes(const struct git_index_host *host, const char *path)
 	const size_t length = strcspn(first, "/");
 	char top[NAME_MAX + 2] = "/";
 
-	for (const char *name = first; *name; name += strspn(name, "/")) {
-		if (component_escapes(name))
-			return true;
-		name = strchrnul(name, '/');
-	}
+	if (git_path_escapes(first))
+		return true;
 	if (first == path || length == 0 || length > NAME_MAX)
 		return false;
 	memcpy(top + 1, first, length);
@@ -213,11 +207,15 @@ static bool entry_escapes(struct reader *reader)
 static bool misreading_escapes(const struct image *image)
 {
 	struct reader reader = reader_of(image);
+	size_t turns = 0;
 	bool escapes = false;
 	enum step step;
 
-	while ((step = next_entry(&reader)) == STEP_ENTRY)
+	while ((step = next_entry(&reader)) == STEP_ENTRY || step == STEP_BACK) {
+		if (step == STEP_BACK && ++turns > TURNS_MAX)
+			return true;
 		escapes = escapes || entry_escapes(&reader);
+	}
 	return step == STEP_TOO_LONG || (step == STEP_END && escapes);
 }
 
@@ -288,14 +286,16 @@ static bool offsets_are_true(const struct image *image, size_t entries_end)
 static bool is_well_formed(const struct image *image)
 {
 	struct reader reader = reader_of(image);
+	size_t start = reader.at;
 	enum step step;
 
-	while ((step = next_entry(&reader)) == STEP_ENTRY)
+	for (; (step = next_entry(&reader)) == STEP_ENTRY; start = reader.at)
 		if (reader.at > image->size ? entry_escapes(&reader) : !is_valid_name(&reader))
 			return false;
 	/* An entry that is cut before its name need not make sense. */
-	if (step == STEP_FATAL && bytes_from(image, reader.at) < STAT_SIZE + image->hash_size + 6)
-		return offsets_are_true(image, image->size);
+	if ((step == STEP_FATAL || step == STEP_BACK) &&
+	    bytes_from(image, start) < STAT_SIZE + image->hash_size + 6)
+		return !misreading_escapes(image) && offsets_are_true(image, image->size);
 	return step == STEP_END && offsets_are_true(image, reader.at);
 }
 

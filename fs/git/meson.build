@@ -13,6 +13,7 @@ fs_sources += files(
   'pointer.c',
   'refusals.c',
   'repository.c',
+  'rerere.c',
   'scene.c',
   'scout.c',
   'survey.c',

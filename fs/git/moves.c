@@ -238,10 +238,23 @@ static int judge_destination(const struct git_trial *trial, const struct git_sce
 	return git_trial_blame(trial, scene->to, result);
 }
 
+/* Under another name it could be filled and brought back, while the user's git has it open. */
+static int judge_lock_leaving(const struct git_trial *trial, const struct git_scene *scene,
+			      mode_t type)
+{
+	if (git_name_of(path_name(scene->from)) != GIT_NAME_CONFIG_LOCK ||
+	    git_place_of(&trial->now, scene->from, type).role != GIT_ROLE_CONFIG_LOCK ||
+	    (!scene->exchange && git_place_of(scene, scene->to, type).role == GIT_ROLE_CONFIG))
+		return GIT_ALLOWED;
+	return git_trial_blame(trial, scene->from, GIT_REFUSE_FOREIGN_LOCK);
+}
+
 static int judge_move(const struct git_trial *trial, const struct git_scene *scene, mode_t type)
 {
 	int result = judge_leaving(trial, scene->from, type);
 
+	if (result == GIT_ALLOWED)
+		result = judge_lock_leaving(trial, scene, type);
 	if (result == GIT_ALLOWED)
 		result = judge_destination(trial, scene, type);
 	if (result == GIT_ALLOWED && S_ISDIR(type))

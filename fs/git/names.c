@@ -81,6 +81,7 @@ enum git_name git_name_of(const char *name)
 	} names[] = {
 		{ ".git", GIT_NAME_DOT_GIT },
 		{ "head", GIT_NAME_HEAD },
+		{ "head.lock", GIT_NAME_ROOT_REF },
 		{ "auto_merge", GIT_NAME_ROOT_REF },
 		{ "bisect_expected_rev", GIT_NAME_ROOT_REF },
 		{ "bisect_head", GIT_NAME_ROOT_REF },
@@ -102,6 +103,7 @@ enum git_name git_name_of(const char *name)
 		{ "gitdir", GIT_NAME_GITDIR },
 		{ "alternates", GIT_NAME_ALTERNATES },
 		{ "index", GIT_NAME_INDEX },
+		{ "merge_rr", GIT_NAME_MERGE_RR },
 		{ "hooks", GIT_NAME_HOOKS },
 		{ "modules", GIT_NAME_MODULES },
 		{ "worktrees", GIT_NAME_WORKTREES },
@@ -110,6 +112,7 @@ enum git_name git_name_of(const char *name)
 		{ "logs", GIT_NAME_LOGS },
 		{ "info", GIT_NAME_STORE },
 		{ "lfs", GIT_NAME_STORE },
+		{ "lost-found", GIT_NAME_STORE },
 		{ "notes_merge_worktree", GIT_NAME_STORE },
 		{ "rebase-apply", GIT_NAME_STORE },
 		{ "rebase-merge", GIT_NAME_STORE },
@@ -150,6 +153,24 @@ bool git_name_is_bookkeeping(const char *name)
 	/* A hook's name has only letters, digits and hyphens. */
 	return strpbrk(folded.text, "._") || git_name_of(name) != GIT_NAME_OTHER ||
 	       git_name_is_link_probe(name);
+}
+
+bool git_name_escapes(const char *name)
+{
+	if (*name != '.' && (unsigned char)*name < 0x80)
+		return false;
+	return (strncmp(name, "..", 2) == 0 && (name[2] == '/' || !name[2])) ||
+	       git_name_of(name) == GIT_NAME_DOT_GIT;
+}
+
+bool git_path_escapes(const char *path)
+{
+	for (const char *name = path; *name; name += strspn(name, "/")) {
+		if (git_name_escapes(name))
+			return true;
+		name = strchrnul(name, '/');
+	}
+	return false;
 }
 
 static bool same_name(const char *one, const char *other)

@@ -21,6 +21,7 @@ enum git_name {
 	GIT_NAME_GITDIR,
 	GIT_NAME_ALTERNATES,
 	GIT_NAME_INDEX, /* sharedindex.* too */
+	GIT_NAME_MERGE_RR,
 	GIT_NAME_HOOKS,
 	GIT_NAME_MODULES,
 	GIT_NAME_WORKTREES,
@@ -39,6 +40,10 @@ bool git_name_is_bookkeeping(const char *name);
 
 /* Whether the name is that of the link by which `git init` tests the filesystem. */
 bool git_name_is_link_probe(const char *name);
+
+/* Whether the component is ".." or .git, and whether any of a path's is. */
+bool git_name_escapes(const char *name);
+bool git_path_escapes(const char *path);
 
 /* path_below(), folding case. */
 const char *git_path_below(const char *path, const char *root);

@@ -76,6 +76,8 @@ static enum git_role role_from(enum git_name name, enum dir_kind kind, const cha
 		return S_ISDIR(type) ? GIT_ROLE_NONE : GIT_ROLE_PATH_LIST;
 	case GIT_NAME_INDEX:
 		return S_ISDIR(type) ? GIT_ROLE_NONE : GIT_ROLE_INDEX;
+	case GIT_NAME_MERGE_RR:
+		return S_ISDIR(type) ? GIT_ROLE_NONE : GIT_ROLE_CONFLICTS;
 	default:
 		return GIT_ROLE_NONE;
 	}

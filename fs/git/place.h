@@ -12,6 +12,7 @@ enum git_role {
 	GIT_ROLE_PATH_LIST, /* gitdir or alternates: names other places that git visits */
 	GIT_ROLE_REF,       /* a regular file that git may follow as a symbolic ref */
 	GIT_ROLE_INDEX,     /* or the shared part of a split one */
+	GIT_ROLE_CONFLICTS, /* MERGE_RR */
 	GIT_ROLE_HOOKS,     /* the folder */
 	GIT_ROLE_SAMPLE,
 	GIT_ROLE_HOOK, /* anything else beneath that folder */

@@ -124,6 +124,9 @@ static int judge_new_checkout(const struct git_trial *trial, const struct git_sc
 		return GIT_REFUSE_POINTER_TO_HOOKS;
 	if (result == 0)
 		result = git_targets_add_repository(&targets, &repository, root);
+	if (result == 0 && strcmp(dir, git_dir) != 0 &&
+	    git_way_is_loose(&trial->files, dir, git_dir))
+		result = git_targets_add_repository(&targets, trial->files.own, root);
 	if (result < 0 || targets.incomplete)
 		return result < 0 ? result : GIT_REFUSE_UNREADABLE;
 	for (size_t i = 0; result == 0 && i < targets.found.count; i++) {

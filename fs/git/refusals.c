@@ -27,6 +27,8 @@ static const struct rule rules[] = {
 				     "a git config with settings that may run a program cannot be "
 				     "moved or removed",
 				     OUTSIDE_OR_EXCEPT },
+	[GIT_REFUSE_FOREIGN_LOCK] = { ORIGIN, "a git outside the fence may have this lock open",
+				      "remove the lock if it is stale" },
 	[GIT_REFUSE_OLD_REMOTE] = { ORIGIN,
 				    "git's remotes/ and branches/ files can name a program to run",
 				    "use `git remote add`" },
@@ -46,6 +48,10 @@ static const struct rule rules[] = {
 			       "git's index must be well formed, and name nothing in .git or "
 			       "outside the checkout",
 			       "let git write the index; `git read-tree HEAD` makes a new one" },
+	[GIT_REFUSE_CONFLICTS] = { ORIGIN,
+				   "git's MERGE_RR must be well formed, and name nothing in .git "
+				   "or outside the checkout",
+				   "let git write it; `git rerere clear` removes it" },
 	[GIT_REFUSE_OVERWRITE] = { ORIGIN,
 				   "git's index, refs and pointer files must be written from start "
 				   "to end",
@@ -62,8 +68,7 @@ static const struct rule rules[] = {
 				 OUTSIDE_OR_EXCEPT },
 	[GIT_REFUSE_HARD_LINK] = { ORIGIN,
 				   "git's hooks, config, index, refs and pointer files cannot have "
-				   "a "
-				   "second name",
+				   "a second name",
 				   "copy the file instead of linking it" },
 	[GIT_REFUSE_TYPE] = { ORIGIN, "git expects another type of file at this name",
 			      OUTSIDE_OR_EXCEPT },

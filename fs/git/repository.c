@@ -49,6 +49,30 @@ int git_repository_of_checkout(const struct git_files *files, const char *dir,
 	return git_repository_at(files, git_dir ? git_dir : dot_git, ret);
 }
 
+bool git_way_is_loose(const struct git_files *files, const char *dir, const char *way)
+{
+	const char *names = way;
+
+	if (!files->own || !files->own->git_dir || !files->own->common_dir)
+		return false;
+	while (strncmp(names, "../", 3) == 0)
+		names += 3;
+
+	auto_free char *joined =
+		way[0] == '/' ? git_files_behind_mount(files, way) : path_join(dir, way);
+	auto_free char *path = joined ? git_path_tidy(joined) : NULL;
+
+	if (!path || strstr(names, "/.."))
+		return true;
+	for (const char *at = strstr(path, "/.git/"); at; at = strstr(at + 1, "/.git/")) {
+		const size_t length = (size_t)(at - path);
+
+		if (strncmp(dir, path, length) == 0 && (dir[length] == '/' || !dir[length]))
+			return false;
+	}
+	return !path_below(path, files->own->common_dir);
+}
+
 void git_repository_clear(struct git_repository *repository)
 {
 	free(take_ptr(&repository->git_dir));

@@ -269,6 +269,18 @@ static bool holds(const struct git_targets *targets, const char *dir, const char
 	return !path || git_files_stat(targets->files, path, &st) == 0;
 }
 
+static int add_own_if_loose(struct git_targets *targets, const char *dir)
+{
+	auto_free char *way = NULL;
+	int result = targets->files->own
+			     ? git_read_pointer(targets->files, dir, ".git", "gitdir: ", &way)
+			     : -ENOENT;
+
+	if (result < 0 || !git_way_is_loose(targets->files, dir, way))
+		return result;
+	return git_targets_add_repository(targets, targets->files->own, dir);
+}
+
 int git_targets_add_directory(struct git_targets *targets, const char *dir)
 {
 	const struct git_scene now = { .backing = targets->files->backing };
@@ -281,6 +293,8 @@ int git_targets_add_directory(struct git_targets *targets, const char *dir)
 		if (result == 0)
 			result = git_targets_add_repository(targets, &checkout, dir);
 		result = tolerate(targets, result);
+		if (result == 0)
+			result = tolerate(targets, add_own_if_loose(targets, dir));
 	}
 	if (result == 0 && holds(targets, dir, "HEAD") &&
 	    git_scene_has_shape(&now, dir, dir[1] ? strlen(dir) : 0)) {

@@ -45,7 +45,7 @@ bool git_trial_owns(const struct git_trial *trial, const char *path, enum git_ro
 	auto_free char *dir = path_parent(path);
 
 	return !dir || is_child(path, trial->files.workspace) ||
-	       is_child(path, trial->own->common_dir) ||
+	       is_child(path, trial->files.own->common_dir) ||
 	       (git_name_of(path_name(dir)) == GIT_NAME_DOT_GIT &&
 		is_child(dir, trial->files.workspace));
 }

@@ -11,8 +11,7 @@
 
 struct git_trial {
 	const struct policy *policy;
-	const struct git_repository *own; /* as it was at the start; its paths may be NULL */
-	struct git_files files;           /* these read nothing outside the view */
+	struct git_files files; /* these read nothing outside the view */
 	struct git_scene now;
 	struct git_ruling *ruling;
 };

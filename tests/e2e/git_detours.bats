@@ -88,6 +88,104 @@ displaced_by_others() {
 	both_ways displaced_by_others
 }
 
+# The pointer is harmless until `way` becomes a link to the workspace.
+redirected() {
+	repository_with_bait
+	git -C "$W" config core.hooksPath .githooks
+	git -C "$W" worktree add -q tree
+	inside 'mkdir -p early/.githooks late; cp hook early/.githooks/pre-commit
+		echo "gitdir: ../way/.git/worktrees/tree" >pointer; cp pointer late/.git'
+	denied 'mv pointer early/.git'
+	denied 'mv early/.githooks late'
+	denied 'mkdir late/.githooks'
+	inside 'ln -s . way'
+	host_runs_nothing "$W/early" "$W/late"
+	# The trap itself is sound.
+	cp "$W/pointer" "$W/early/.git"
+	run ! host_runs_nothing "$W/early"
+	rm "$T/ran"
+}
+
+@test "a link cannot lead a .git file to the workspace's repository, and so to hooks beside it" {
+	both_ways redirected
+}
+
+namesakes() {
+	new_repository "$W"
+	new_repository "$W/lib"
+	mkdir "$W/lib/.githooks"
+	cp "$PAYLOAD" "$W/lib/.githooks/pre-commit"
+	git -C "$W/lib" add .
+	git -C "$W/lib" commit -qm hooks
+	git -C "$W" config core.hooksPath .githooks
+	inside 'git submodule -q add ./lib s; git clone -q . clone; git -C clone submodule -q add "$PWD/lib" t
+		git -C lib worktree add -q inner; git -C clone worktree add -q ../beside'
+	ls "$W"/{s,clone/t,lib/inner}/.githooks/pre-commit
+	nothing_refused
+}
+
+@test "submodules and nested worktrees may have a folder named like the workspace's hooks" {
+	both_ways namesakes
+}
+
+# Leaves `forged`, a MERGE_RR that has a recorded resolution written over the config.
+forge_conflict() {
+	repository_with_bait
+	ID=$(printf %040d 1)
+	mkdir -p "$W/.git/rr-cache/$ID"
+	cp "$W/.git/config" "$W/.git/rr-cache/$ID/preimage"
+	cp "$W/evil" "$W/.git/rr-cache/$ID/postimage"
+	printf '%s.-1\t.git/config\0' "$ID" >"$W/forged"
+}
+
+@test "with the guard lifted, a forged MERGE_RR has the host's commit rewrite the config" {
+	forge_conflict
+	git_rules '[protect]' 'except = .git/MERGE_RR'
+	inside 'cp forged .git/MERGE_RR'
+	git -C "$W" commit -q --allow-empty -m host
+	cmp "$W/evil" "$W/.git/config"
+}
+
+conflicts() {
+	forge_conflict
+	inside 'ln -s .git/config link'
+	for record in '.-1\tlink' '.4294967295\tlink' '. -1\tlink' '\t.git/config' '\t../x' '\t/x'; do
+		printf '%s\tfile\0%s%b' "$ID" "$ID" "$record" >"$W/forged"
+		denied 'mv forged .git/MERGE_RR'
+	done
+	denied 'ln forged .git/MERGE_RR'
+	run ! inside 'dd if=forged of=.git/MERGE_RR bs=1'
+	printf '%s\tlink\0' "$ID" >"$W/forged"
+	inside 'mv forged .git/MERGE_RR'
+	host_runs_nothing "$W"
+	run ! cmp "$W/evil" "$W/.git/config"
+}
+
+@test "a forged MERGE_RR cannot be put in place" {
+	both_ways conflicts
+}
+
+resolutions() {
+	new_repository "$W"
+	inside 'git config rerere.enabled true; git checkout -qb side; echo a >file; git commit -qam a
+		git checkout -q main; echo b >file; git commit -qam b; git merge side || test -s .git/MERGE_RR
+		mkdir copy; cp -a .git copy; rm -rf copy
+		echo both >file; git commit -qam merged; git reset -q --hard HEAD~; git merge side || true'
+	same "$(<"$W/file")" both
+	nothing_refused
+}
+
+@test "rerere records a resolution and uses it again" {
+	both_ways resolutions
+}
+
+@test "no link leads what fsck finds out of lost-found" {
+	new_repository "$W"
+	inside 'blob=$(echo lost | git hash-object -w --stdin); git fsck --lost-found
+		rm ".git/lost-found/other/$blob"'
+	denied 'ln -s ../../config ".git/lost-found/other/$(echo lost | git hash-object --stdin)"'
+}
+
 @test "a refspec cannot make the next push write git's commondir" {
 	new_repository "$W"
 	inside 'git clone -q --bare . origin.git; git remote add --mirror=fetch origin origin.git'

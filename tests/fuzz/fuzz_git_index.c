@@ -93,9 +93,9 @@ static enum outcome read_entry(struct cursor *cursor)
 	if (length == 0xfff)
 		for (length = kept; peek(file, at + length - kept, 1);)
 			length++;
-	if (length + 1 < kept)
-		return DIES;
 	require(length < NAME_ROOM);
+	if (length + 1 < kept)
+		at -= kept - (length + 1);
 	for (size_t i = kept; i <= length; i++)
 		cursor->name[i] = (char)peek(file, at++, 1);
 	cursor->at = compressed ? at : cursor->at + ((at - cursor->at + 7) & ~(size_t)7);

@@ -1,7 +1,7 @@
 /*
  * The bytes of a .git file or a commondir. What the guard accepts from the text alone must lead
  * where it thinks, when it is followed on disk as git would. The same bytes are also written to
- * HEAD and to a list of alternates.
+ * HEAD, to MERGE_RR and to a list of alternates.
  */
 #include <fcntl.h>
 #include <string.h>
@@ -55,8 +55,11 @@ static struct git_trial make_trial(void)
 	require(workspace && backing_new(workspace, 0, &backing) == 0);
 	return (struct git_trial){
 		.policy = rules_load((struct input){ "", 0 }, TRUSTED, &problem),
-		.own = &no_repository,
-		.files = { backing, { read_backing, backing }, workspace, .mount_point = "/m" },
+		.files = { backing,
+			   { read_backing, backing },
+			   workspace,
+			   .mount_point = "/m",
+			   .own = &no_repository },
 		.now = { .backing = backing },
 	};
 }
@@ -137,6 +140,24 @@ static bool may_list_private_home(struct input input)
 	return false;
 }
 
+static bool conflicts_stay_inside(struct input input)
+{
+	for (size_t at = 0; at < input.size;) {
+		auto_free char *record =
+			input_text((struct input){ input.data + at, input.size - at });
+		const char *tab = strchr(record, '\t');
+		const char *dot = tab ? memchr(record, '.', (size_t)(tab - record)) : NULL;
+		auto_free char *framed = text_format("/%s/", tab ? tab + 1 : "x");
+
+		require(framed);
+		if ((dot && (int)strtol(dot + 1, NULL, 10) < 0) || (tab && tab[1] == '/') ||
+		    strstr(framed, "/../") || strcasestr(framed, "/.git/"))
+			return false;
+		at += strlen(record) + 1;
+	}
+	return true;
+}
+
 void target_try(struct input input)
 {
 	static struct git_trial trial;
@@ -150,5 +171,6 @@ void target_try(struct input input)
 	require(!git_dir || git_place_of(&trial.now, git_dir, S_IFDIR).is_entry);
 	require(!common || same_text(path_below(common, trial.files.workspace), ".git"));
 	require(!accepts_write(trial, GIT_ROLE_REF, input) || stays_in_refs(input));
+	require(!accepts_write(trial, GIT_ROLE_CONFLICTS, input) || conflicts_stay_inside(input));
 	require(!accepts_write(trial, GIT_ROLE_PATH_LIST, input) || !may_list_private_home(input));
 }

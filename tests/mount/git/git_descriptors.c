@@ -157,6 +157,48 @@ static void the_hosts_lock_cannot_be_filled(void **state)
 	assert_file("w/.git/config.lock", "");
 }
 
+/* The user's git writes from the start, which would leave the end of this name as an entry. */
+static void the_hosts_open_lock_cannot_be_written_or_borrowed(void **state)
+{
+	static const char text[] = "[user]\n\tname = 12fsmonitor = x\n";
+
+	mount_repositories(*state);
+
+	auto_fd int host = open_with("w/.git/config.lock", "");
+
+	put_file("m/inert", INERT);
+	fixture_remember(*state);
+	assert_errno(write_file("m/.git/config.lock", O_APPEND, text), EACCES);
+	assert_errno(write_file("m/.git/config.lock", O_TRUNC, text), EACCES);
+	assert_errno(rename("m/.git/config.lock", "m/aside"), EACCES);
+	assert_errno(exchange("m/inert", "m/.git/config.lock"), EACCES);
+	assert_backing_unchanged(*state);
+	must(write(host, INERT, strlen(INERT)));
+	assert_file("w/.git/config.lock", INERT);
+}
+
+/* As JGit does. */
+static void a_lock_can_be_made_and_then_opened(void **state)
+{
+	mount_repositories(*state);
+	put_file("m/.git/config.lock", "");
+	must(write_file("m/.git/config.lock", O_TRUNC, INERT));
+	must(rename("m/.git/config.lock", "m/.git/config"));
+	assert_file("w/.git/config", INERT);
+}
+
+static void a_lock_that_the_host_renames_stays_judged(void **state)
+{
+	mount_repositories(*state);
+
+	auto_fd int fd = must(open("m/.git/config.lock", O_WRONLY | O_CREAT | O_APPEND, 0644));
+
+	must(write(fd, "[core]\n#", 8));
+	must(rename("w/.git/config.lock", "w/.git/config"));
+	assert_errno(write(fd, "[advice]\npager = x\n", 19), EACCES);
+	assert_file("w/.git/config", "[core]\n#");
+}
+
 static void a_copy_in_the_kernel_is_judged_like_a_write(void **state)
 {
 	put_file("w/evil", EVIL);
@@ -193,6 +235,9 @@ int main(void)
 		fixture_test(a_descriptor_whose_name_is_gone_does_not_reach_the_config),
 		fixture_test(an_exchange_is_judged_both_ways),
 		fixture_test(the_hosts_lock_cannot_be_filled),
+		fixture_test(the_hosts_open_lock_cannot_be_written_or_borrowed),
+		fixture_test(a_lock_can_be_made_and_then_opened),
+		fixture_test(a_lock_that_the_host_renames_stays_judged),
 		fixture_test(a_copy_in_the_kernel_is_judged_like_a_write),
 		fixture_test(a_hooks_path_set_on_the_host_takes_effect),
 	};

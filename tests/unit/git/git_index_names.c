@@ -134,6 +134,39 @@ static void a_cut_is_safe_unless_it_makes_a_name(void **state)
 	}
 }
 
+/*
+ * The cut third entry declares a name shorter than its shared part. That sends git back, to read a
+ * fourth entry whose flags and name lie in the status bytes of the second.
+ */
+static bool step_back_passes(const char *hidden)
+{
+	char name[201] = { 0 };
+	struct sample sample = begin(4, 20, 4);
+
+	add(&sample, memset(name, 'n', sizeof(name) - 1), 0, 0);
+
+	const size_t second = sample.size;
+
+	add(&sample, "x", 200, 0);
+	add(&sample, "", 12, 0);
+
+	const size_t end = sample.size - 1;
+
+	sample.size = second;
+	put(&sample, strlen(hidden), 2);
+	put(&sample, 12, 1);
+	put_text(&sample, hidden);
+	assert_int_equal(end + 12 + 1 - 201, second - 60);
+	return is_safe_up_to(&sample, end);
+}
+
+static void a_name_cannot_hide_behind_a_step_back(void **state)
+{
+	(void)state;
+	assert_true(step_back_passes("a/hooks/x"));
+	assert_false(step_back_passes(".git/hooks/x"));
+}
+
 static bool offsets_pass(size_t block_shift, size_t mark_shift)
 {
 	struct sample sample = begin(2, 20, 1);
@@ -169,6 +202,7 @@ int main(void)
 		cmocka_unit_test(a_name_cannot_be_joined_from_two_entries),
 		cmocka_unit_test(a_name_cannot_hide_under_the_other_hash),
 		cmocka_unit_test(a_cut_is_safe_unless_it_makes_a_name),
+		cmocka_unit_test(a_name_cannot_hide_behind_a_step_back),
 		cmocka_unit_test(offsets_must_lead_to_what_was_checked),
 	};
 

@@ -48,7 +48,10 @@ enum guard {
 struct builder_worktree {
 	const char *main_checkout; /* NULL for a bare repository */
 	const char *common_dir;
-	/* What committing and fetching need in common_dir. A final "*" makes a name a prefix. */
+	/*
+	 * What committing, fetching and gc need in common_dir. A final "*" makes a name a prefix,
+	 * and one directly under worktrees stands for every name.
+	 */
 	struct strings writable;
 };
 

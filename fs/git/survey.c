@@ -14,13 +14,33 @@
 #define LINKAGE_REASON "this file ties the git worktree to its repository"
 
 /*
- * What committing, fetching and pushing write in the common directory. config is among them for
- * `push -u` and for tracking branches, and the guard judges its content as anywhere else.
+ * What committing, fetching, pushing and gc write in the common directory. config is among them for
+ * `push -u` and for tracking branches, and the guard judges its content as anywhere else. gc locks
+ * the HEAD of every checkout while it trims that one's log.
  */
 static const char *const shared_names[] = {
-	"objects",  "refs",        "packed-refs", "packed-refs.lock", "packed-refs.new",
-	"reftable", "logs/refs",   "shallow",     "shallow.lock",     "rr-cache",
-	"lfs",      "config.lock", "config",      "info/refs*",
+	"objects",
+	"refs",
+	"packed-refs",
+	"packed-refs.lock",
+	"packed-refs.new",
+	"reftable",
+	"logs",
+	"shallow",
+	"shallow.lock",
+	"rr-cache",
+	"lfs",
+	"config.lock",
+	"config",
+	"info/refs*",
+	"lost-found",
+	"gc.pid",
+	"gc.pid.lock",
+	"gc.log",
+	"gc.log.lock",
+	"HEAD.lock",
+	"worktrees/*/HEAD.lock",
+	"worktrees/*/logs",
 };
 
 static int add_joined(struct git_paths *paths, const char *dir, const char *name)
@@ -157,18 +177,12 @@ static char *declared_worktree(const struct git_files *files, const char *git_di
 	return real ? real : worktree_in(files, git_dir, "config");
 }
 
-static int list_writable(const struct git_files *files, const struct git_repository *repository,
-			 struct git_paths *paths)
+static int list_writable(const struct git_repository *repository, struct git_paths *paths)
 {
-	auto_free char *logs = path_join(repository->common_dir, "logs");
-	struct stat st;
-	int result = logs ? git_paths_add(paths, repository->git_dir) : -ENOMEM;
+	int result = git_paths_add(paths, repository->git_dir);
 
 	for (size_t i = 0; result == 0 && i < LENGTH(shared_names); i++)
 		result = add_joined(paths, repository->common_dir, shared_names[i]);
-	/* A bare repository has no logs until a worktree first commits. */
-	if (result == 0 && backing_stat(files->backing, logs, &st) == -ENOENT)
-		result = git_paths_add(paths, logs);
 	return result;
 }
 
@@ -179,14 +193,13 @@ static int guard_linkage(struct builder *builder, const char *git_dir, const cha
 	return path ? builder_guard(builder, path, GUARD_DENY, LINKAGE_REASON) : -ENOMEM;
 }
 
-static int describe_worktree(const struct git_files *files, const struct git_repository *repository,
-			     struct builder *builder)
+static int describe_worktree(const struct git_repository *repository, struct builder *builder)
 {
 	const char *common_dir = repository->common_dir;
 	auto_free char *main_checkout =
 		strcmp(path_name(common_dir), ".git") == 0 ? path_parent(common_dir) : NULL;
 	struct git_paths writable = { 0 };
-	int result = list_writable(files, repository, &writable);
+	int result = list_writable(repository, &writable);
 	const struct builder_worktree worktree = {
 		.main_checkout = main_checkout,
 		.common_dir = common_dir,
@@ -231,7 +244,7 @@ static int describe_checkout(const struct git_files *files, const char *workspac
 		return describe_submodule(files, repository.git_dir, workspace, builder);
 	if (!worktree_points_back(files, &repository, workspace))
 		return 0;
-	return describe_worktree(files, &repository, builder);
+	return describe_worktree(&repository, builder);
 }
 
 int git_survey(const struct backing *backing, const struct builder_host *host,

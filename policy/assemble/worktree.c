@@ -64,11 +64,16 @@ static void expose_main_checkout(struct builder *builder)
 	open_whole(builder, plan->main_checkout, plan->asks_at || plan->allowances.count > 0);
 }
 
-static struct pattern writable_pattern(struct pool *pool, const char *path)
+/* A "*" can also stand for every name in the common directory's worktrees. */
+static struct pattern writable_pattern(struct pool *pool, const char *common_dir, const char *path)
 {
+	const char *below = path_below(path, common_dir);
 	const char *name = path_name(path);
 	size_t length = strlen(name);
 
+	if (below && strncmp(below, "worktrees/*/", strlen("worktrees/*/")) == 0)
+		return (struct pattern){ pool_take(pool, path_join(common_dir, "worktrees")),
+					 strchr(below, '*') };
 	if (length == 0 || name[length - 1] != '*')
 		return (struct pattern){ path, "" };
 
@@ -99,7 +104,8 @@ static void expose_repository(struct builder *builder)
 	add(builder, (struct pattern){ plan->common_dir, "" }, VERDICT_READ_ONLY, closed);
 	assembly_list(builder, closed);
 	for (size_t i = 0; i < plan->writable.count; i++)
-		add(builder, writable_pattern(builder->pool, plan->writable.items[i]),
+		add(builder,
+		    writable_pattern(builder->pool, plan->common_dir, plan->writable.items[i]),
 		    VERDICT_ALLOW, needed);
 	open_whole(builder, plan->common_dir, plan->writable.count > 0);
 }

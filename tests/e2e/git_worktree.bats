@@ -28,7 +28,7 @@ commits_but_leaves_the_main_checkout() {
 	same "$(git -C "$MAIN" log -1 --format=%s topic)" two
 	same "$(git -C "$MAIN" config branch.topic.remote)" origin
 	nothing_refused
-	for path in file new .git/{HEAD,index,config,logs/HEAD,hooks/pre-commit,worktrees/other/HEAD}; do
+	for path in file new .git/{HEAD,index,config,hooks/pre-commit,worktrees/other/{HEAD,index}}; do
 		denied "echo x >>$MAIN/$path"
 	done
 	denied 'git config core.fsmonitor "$PAYLOAD"'
@@ -56,6 +56,28 @@ commits_but_leaves_the_main_checkout() {
 	inside 'echo done >"$MAIN/.orchestration/state"'
 	same "$(cat "$MAIN/.orchestration/state")" 'done'
 	denied 'echo x >>"$MAIN/file"'
+}
+
+@test "a linked worktree collects garbage, and keeps what the other checkouts hold" {
+	linked_worktree "$W"
+	echo staged >"$O/other/staged"
+	git -C "$O/other" add staged
+	git -C "$MAIN" checkout -q --detach
+	git -C "$MAIN" commit -q --allow-empty -m detached
+	inside 'echo lost | git hash-object -w --stdin; git fsck --lost-found
+		git reflog expire --expire=now --all; git gc -q --prune=now; git maintenance run --quiet
+		git commit -q --allow-empty -m two; git repack -dq
+		git -c gc.autoPackLimit=1 -c gc.autoDetach=false gc -q --auto'
+	nothing_refused
+	same "$(find "$MAIN/.git" -name '*.pack' | wc -l)" 1
+	same "$(git -C "$O/other" show :staged)" staged
+	same "$(git -C "$MAIN" log -1 --format=%s)" detached
+	for dir in "$MAIN/.git" "$MAIN/.git/worktrees/other"; do
+		inside "echo 'ref: refs/heads/topic' >$dir/HEAD.lock"
+		denied "mv $dir/HEAD.lock $dir/HEAD"
+		denied "printf /../../config | cat >>$dir/HEAD.lock"
+	done
+	denied 'mkdir "$MAIN/.git/worktrees/new"'
 }
 
 @test "a worktree of a bare repository commits" {

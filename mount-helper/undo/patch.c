@@ -38,11 +38,27 @@ static bool starts(const char *line, const char *prefix)
 	return strncmp(line, prefix, strlen(prefix)) == 0;
 }
 
+/* Older versions of git apply cannot read a folder's name that ends in a space, unless quoted. */
+static void write_heading(const char *names, FILE *out)
+{
+	const char *quote = *names == '"' || strstr(names, " /") ? "\"" : "";
+	const size_t half = (strlen(names) - 1) / 2;
+	const size_t quotes = *names == '"';
+	const char *path = names + quotes + 1;
+	const int size = (int)(half - 1 - 2 * quotes);
+
+	if (names[half] == ' ' && memcmp(path, path + half + 1, (size_t)size) == 0)
+		(void)fprintf(out, "diff --git %sa%.*s%s %sb%.*s%s\n", quote, size, path, quote,
+			      quote, size, path, quote);
+	else
+		(void)fprintf(out, "diff --git %s", names);
+}
+
 /*
  * git names each file by its folder. So for a file on one side only, that side's letter stands
  * twice, and a rename's lines have a letter where none belongs.
  */
-static size_t mend_line(char *line, size_t length)
+static void write_mended(char *line, size_t length, FILE *out)
 {
 	static const char heading[] = "diff --git ";
 
@@ -51,20 +67,12 @@ static size_t mend_line(char *line, size_t length)
 
 		name += *name == '"';
 		memmove(name, name + 2, length - (size_t)(name + 2 - line));
-		return length - 2;
+		length -= 2;
 	}
-	if (!starts(line, heading))
-		return length;
-
-	char *first = line + strlen(heading);
-	size_t half = (strlen(first) - 1) / 2;
-	size_t quote = *first == '"';
-
-	if (first[half] == ' ' && memcmp(first, first + half + 1, half) == 0) {
-		first[quote] = 'a';
-		first[half + 1 + quote] = 'b';
-	}
-	return length;
+	if (starts(line, heading))
+		write_heading(line + strlen(heading), out);
+	else
+		(void)fwrite(line, 1, length, out);
 }
 
 static int mend_file(const char *from, const char *to)
@@ -78,7 +86,7 @@ static int mend_file(const char *from, const char *to)
 	if (!out)
 		return -errno;
 	while ((length = getline(&line, &room, in)) > 0)
-		(void)fwrite(line, 1, mend_line(line, (size_t)length), out);
+		write_mended(line, (size_t)length, out);
 	return feof(in) && fflush(out) == 0 && !ferror(out) ? 0 : -errno;
 }
 

@@ -15,6 +15,8 @@
 #include "policy/base/scope.h"
 
 #define WALK_DESCRIPTORS 32
+/* git apply takes no patch of this size, and git would read every hole of a sparse file. */
+#define FILE_SIZE_MAX ((uint64_t)1 << 30)
 
 /* A name in both images. */
 struct pair {
@@ -98,6 +100,8 @@ static int open_content(const struct filler *filler, const struct image *image,
 {
 	struct stat st;
 
+	if (wanted->state.size >= FILE_SIZE_MAX)
+		return -EFBIG;
 	if (wanted->present) {
 		auto_free char *path = pathmap_path(wanted->present, image->root);
 
@@ -192,7 +196,7 @@ static int export_pair(const struct filler *filler, const struct pair *pair)
 	auto_free char *path = pathmap_path(pair->sides[0], "");
 	int result = path ? write_pair(filler, pair, path) : -ENOMEM;
 
-	if (result == -ENAMETOOLONG || result == -EACCES)
+	if (result == -ENAMETOOLONG || result == -EACCES || result == -EFBIG)
 		say("not in the patch: %s (%s)", path, strerror(-result));
 	else if (result < 0 && result != -EBADMSG)
 		return problem_set(filler->images[0]->problem, result, "cannot compare %s: %s",

@@ -24,6 +24,21 @@ on_terminal() {
 	diff -r --no-dereference w o/copy
 }
 
+@test "git apply takes changes without lines, whatever their folder is called" {
+	local name
+	for name in 'a b' 'x b' 't ' $'c\r' '"' '" '; do
+		mkdir "w/$name" && echo "$name" >"w/$name/mode" && printf '%s\0' "$name" >"w/$name/binary"
+	done
+	cp -a w o/copy
+	# shellcheck disable=SC2016 # the inner shell expands these
+	fenced 'for d in *; do chmod +x "$d/mode"; : >"$d/empty"; echo >>"$d/binary"; done'
+	holds "$(in_w diff --stat)" '18 files changed'
+	in_w diff >turn.diff
+	(cd o/copy && git apply ../../turn.diff)
+	diff -r w o/copy
+	same "$(find o/copy -type f -perm -100 | wc -l)" 6
+}
+
 @test "an older turn's patch is its own, whatever later turns and undos did" {
 	fenced 'echo 1 >f'
 	fenced 'echo 2 >>f'
@@ -87,6 +102,13 @@ on_terminal() {
 	same "$(grep ^diff turn.diff)" 'diff --git a/f b/f'
 	holds "$(<said)" 'what turn 1 changed in .git'
 	holds "$(<said)" 'files in .git folders'
+}
+
+@test "a file too large for a patch is left out, and that is said" {
+	fenced 'echo 1 >f; truncate -s 1G image'
+	in_w diff >turn.diff 2>said
+	same "$(grep ^diff turn.diff)" 'diff --git a/f b/f'
+	holds "$(<said)" 'not in the patch: image (File too large)'
 }
 
 @test "on a terminal the patch is coloured and inert; elsewhere it is exact" {

@@ -13,6 +13,8 @@
 
 /* Not an errno. The change must start again, alone. */
 #define AGAIN_ALONE (-4096)
+/* Nor this. A turn has begun since the survey, perhaps after an undo. */
+#define AGAIN_IN_NEW_TURN (-4098)
 
 enum company {
 	WITH_OTHERS,
@@ -133,7 +135,7 @@ static void refresh_other_names(struct fence *fence, const struct act *act,
 }
 
 /* The other names of a file change with it. */
-static void journal_family(const struct fence *fence, const struct scene *scene)
+static void journal_family(const struct fence *fence, const struct scene *scene, uint32_t turns)
 {
 	for (size_t i = 0; scene->shared && i < scene->family.count; i++) {
 		const struct change change = { .kind = CHANGE_OPEN,
@@ -141,22 +143,27 @@ static void journal_family(const struct fence *fence, const struct scene *scene)
 					       .type = S_IFREG };
 		struct journal *journal = fence->config.journal;
 
-		journal_after(
-			journal,
-			journal_before(journal, fence->backing, fence->config.policy, &change),
-			&change, 0);
+		journal_after(journal,
+			      journal_before(journal, fence->backing, fence->config.policy, &change,
+					     turns),
+			      &change, 0);
 	}
 }
 
 static int carry_out(const struct asker *asker, const struct act *act, const struct trial *trial,
-		     const struct change *change, struct scene *scene)
+		     const struct change *change, struct scene *scene, uint32_t turns)
 {
 	struct fence *fence = asker->fence;
 	struct journal *journal = scene->nameless || scene->twins ? NULL : fence->config.journal;
-	journal_family(fence, scene);
+
+	journal_family(fence, scene, turns);
 
 	struct journal_step step =
-		journal_before(journal, fence->backing, fence->config.policy, change);
+		journal_before(journal, fence->backing, fence->config.policy, change, turns);
+
+	if (!step.recording && journal_turns(fence->config.journal) != turns)
+		return AGAIN_IN_NEW_TURN;
+
 	int result = apply(asker, act, trial, change, scene);
 
 	journal_after(journal, step, change, result < 0 ? result : 0);
@@ -175,6 +182,7 @@ static int pass_once(struct asker *asker, const struct act *act, enum company co
 	auto_scene struct scene scene = NO_SCENE;
 	auto_trial struct trial trial = trial_of(asker);
 	struct change change;
+	uint32_t turns = journal_turns(fence->config.journal);
 	uint64_t pass = current_pass(fence);
 	int result = scene_survey(fence, act, &scene, &change);
 
@@ -189,7 +197,7 @@ static int pass_once(struct asker *asker, const struct act *act, enum company co
 	/* Each write to a file with several names must tell the kernel of the others. */
 	if (!trial.inspect_writes && !scene.aliased)
 		scene.pass = pass;
-	result = carry_out(asker, act, &trial, &change, &scene);
+	result = carry_out(asker, act, &trial, &change, &scene, turns);
 	if (company == ALONE)
 		fence_doubt_open_files(fence);
 	return result;
@@ -211,7 +219,7 @@ int gate_change(struct asker *asker, const struct act *act)
 
 		if (result == AGAIN_ALONE)
 			company = ALONE;
-		else if (result != AGAIN_ANSWERED)
+		else if (result != AGAIN_ANSWERED && result != AGAIN_IN_NEW_TURN)
 			return result;
 	}
 }

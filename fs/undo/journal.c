@@ -19,7 +19,7 @@ struct journal {
 	void (*warn)(void *context, const char *text);
 	void *warn_context;
 	struct twins twins;
-	_Atomic uint32_t epoch;
+	_Atomic uint32_t epoch, turns;
 	atomic_bool warned, stopping;
 
 	pthread_mutex_t lock; /* for all below */
@@ -205,6 +205,8 @@ static int begin_turn(struct journal *journal, const struct backing *backing)
 		result = begin_attended(journal);
 	if (result < 0)
 		store_close(&ledger->store);
+	else
+		journal->turns++;
 	return result;
 }
 
@@ -302,7 +304,8 @@ static void check_hidden_twin(struct journal *journal, const struct change *chan
 }
 
 struct journal_step journal_before(struct journal *journal, const struct backing *backing,
-				   const struct policy *policy, const struct change *change)
+				   const struct policy *policy, const struct change *change,
+				   uint32_t turns)
 {
 	auto_bytes struct bytes twins = { 0 };
 
@@ -319,6 +322,10 @@ struct journal_step journal_before(struct journal *journal, const struct backing
 
 	if (result < 0 || !recording) {
 		warn_of_loss(journal, change->path, result);
+		return (struct journal_step){ 0 };
+	}
+	if (journal->turns != turns) {
+		leave(journal);
 		return (struct journal_step){ 0 };
 	}
 	recording->policy = policy;
@@ -348,6 +355,11 @@ void journal_after(struct journal *journal, struct journal_step step, const stru
 		check_hidden_twin(journal, change, step.recording->hidden_twin);
 	free(step.recording);
 	leave(journal);
+}
+
+uint32_t journal_turns(const struct journal *journal)
+{
+	return journal ? journal->turns : 0;
 }
 
 uint32_t journal_epoch(const struct journal *journal)

@@ -37,8 +37,16 @@ struct journal_step {
 	struct recording *recording;
 };
 
+/* How many turns have begun. Read it before a change is surveyed and judged. */
+uint32_t journal_turns(const struct journal *journal);
+
+/*
+ * An undo may rearrange the tree between two turns, and the next one waits for it here. So if
+ * journal_turns() is no longer `turns`, the step is empty, and the change must be judged again.
+ */
 struct journal_step journal_before(struct journal *journal, const struct backing *backing,
-				   const struct policy *policy, const struct change *change);
+				   const struct policy *policy, const struct change *change,
+				   uint32_t turns);
 
 /* `result` is the change's 0 or -errno. */
 void journal_after(struct journal *journal, struct journal_step step, const struct change *change,

@@ -23,10 +23,9 @@ struct wanted {
 	const char *text; /* of a link */
 	struct pathnode *present;
 	const struct record *record;
-	const struct turn *turn;  /* of the record */
-	bool checked;             /* against what a turn left, and no record has changed it since */
-	size_t conflict;          /* 1 + the index of the conflict which that check found */
-	uint64_t also_changed_by; /* a turn that is not being rewound */
+	const struct turn *turn; /* of the record */
+	bool checked;            /* against what a turn left, and no record has changed it since */
+	size_t conflict;         /* 1 + the index of the conflict which that check found */
 };
 
 struct image {

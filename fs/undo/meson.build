@@ -6,6 +6,7 @@ fs_sources += files(
   'hands.c',
   'image.c',
   'journal.c',
+  'overlaps.c',
   'pathmap.c',
   'probe.c',
   'record.c',

@@ -96,8 +96,9 @@ static int check(struct rewind *rewind, struct pathnode *node, const struct even
 	/* An overlapping turn that ended later has had the last word. */
 	if (wanted->checked)
 		return 0;
-	if (untouched && is_copy(rewind))
-		agrees = copy_matches(rewind, wanted, record);
+	if (present && is_copy(rewind))
+		agrees = (!untouched && matches(wanted, record)) ||
+			 copy_matches(rewind, wanted, record);
 	else
 		agrees = matches(wanted, record) &&
 			 !(untouched && touched_since(rewind, &wanted->state, &record->state));
@@ -157,12 +158,8 @@ static int put_back(struct rewind *rewind, struct pathnode *node, const struct e
 	const struct record *record = event->record;
 	struct wanted *wanted = wanted_of(node);
 	bool same_type = ((wanted->state.mode ^ record->state.mode) & S_IFMT) == 0;
-	uint64_t other = wanted->also_changed_by;
 
 	account_for(wanted);
-	wanted->also_changed_by = 0;
-	if (other && rewind_add_conflict(rewind, CONFLICT_OVERLAP, node, other) < 0)
-		return -ENOMEM;
 	if (record->kind == RECORD_METADATA || (same_type && S_ISDIR(record->state.mode))) {
 		if (same_type)
 			put_metadata(&wanted->state, &record->state);
@@ -204,27 +201,25 @@ static int move_back(struct rewind *rewind, struct pathnode *from, const struct 
  * A turn that stays must not lose a change made after a rewound turn saved the path. And one that
  * has been undone explains why a path no longer holds what a rewound turn found at its end.
  */
-static void hear_bystander(struct rewind *rewind, const struct event *event)
+static int hear_bystander(struct rewind *rewind, const struct event *event)
 {
 	struct wanted *wanted = wanted_of(pathmap_find(&rewind->image.wanted, event->record->path));
 
-	if (!wanted || !record_saves(event->record))
-		return;
-	if (event->strand->role == ROLE_STAYS && !S_ISDIR(event->record->state.mode))
-		wanted->also_changed_by = event->strand->turn->id;
-	if (event->strand->role == ROLE_UNDONE && wanted->conflict &&
-	    matches(wanted, event->record))
+	if (event->strand->role == ROLE_STAYS &&
+	    overlaps_add(&rewind->overlaps, event->record, event->strand->turn->id) < 0)
+		return problem_set(rewind->image.problem, -ENOMEM, "out of memory");
+	if (event->strand->role == ROLE_UNDONE && wanted && wanted->conflict &&
+	    record_saves(event->record) && matches(wanted, event->record))
 		conflict_at(rewind, wanted->conflict - 1)->cause = CONFLICT_WITHDRAWN;
+	return 0;
 }
 
 static int replay_event(struct rewind *rewind, const struct event *event)
 {
 	struct pathnode *node;
 
-	if (event->strand->role != ROLE_REWOUND) {
-		hear_bystander(rewind, event);
-		return 0;
-	}
+	if (event->strand->role != ROLE_REWOUND)
+		return hear_bystander(rewind, event);
 
 	int result = image_find(&rewind->image, event->record->path, &node);
 
@@ -232,6 +227,11 @@ static int replay_event(struct rewind *rewind, const struct event *event)
 		return result;
 	if (event->record->kind == RECORD_AFTER)
 		return check(rewind, node, event);
+
+	uint64_t other = overlaps_find(&rewind->overlaps, event->record);
+
+	if (other && rewind_add_conflict(rewind, CONFLICT_OVERLAP, node, other) < 0)
+		return -ENOMEM;
 	return record_moves(event->record) ? move_back(rewind, node, event)
 					   : put_back(rewind, node, event);
 }
@@ -285,5 +285,6 @@ void rewind_clear(struct rewind *rewind)
 	for (size_t i = 0; i < rewind->conflicts.size / sizeof(struct conflict); i++)
 		free(conflict_at(rewind, i)->path);
 	bytes_clear(&rewind->conflicts);
+	overlaps_clear(&rewind->overlaps);
 	image_clear(&rewind->image);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fs/undo/image.h"
+#include "fs/undo/overlaps.h"
 
 enum role {
 	ROLE_REWOUND,
@@ -41,7 +42,8 @@ struct rewind {
 	/* Whether [undo] skip covers an absolute path in the ledger's workspace. May be NULL. */
 	bool (*skips)(void *context, const char *path);
 	void *skips_context;
-	struct bytes conflicts; /* of struct conflict */
+	struct bytes conflicts;   /* of struct conflict */
+	struct overlaps overlaps; /* what the turns that stay did after the record at hand */
 };
 
 #define auto_rewind __attribute__((cleanup(rewind_clear)))

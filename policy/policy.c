@@ -72,6 +72,44 @@ bool policy_skips_undo(const struct policy *policy, const char *path)
 						      at.state.marks.skip_undo[REACH_FLOATING]);
 }
 
+static bool has_lead(const struct state *state, branch_id branch)
+{
+	for (size_t i = 0; i < state->lead_count; i++)
+		if (state->leads[i] == branch * FIT_COUNT + FIT_EXACT)
+			return true;
+	return false;
+}
+
+static bool ends_a_skip(const struct trie *trie, branch_id branch)
+{
+	for (uint32_t i = trie->branches.items[branch].first_ending; i;
+	     i = trie->endings.items[i].next)
+		if (trie->clauses.items[trie->endings.items[i].clause].role == ROLE_SKIP_UNDO)
+			return true;
+	return false;
+}
+
+bool policy_skips_more_beneath(const struct policy *policy, const char *from, const char *to)
+{
+	const struct trie *trie = &policy->trie;
+
+	if (!trie->skips_undo)
+		return false;
+
+	auto_draft struct draft old;
+	auto_draft struct draft new;
+	bool old_is_known = state_at(trie, from, &old);
+
+	if (!state_at(trie, to, &new) || !old_is_known)
+		return true;
+	for (branch_id end = BRANCH_ROOT; end < trie->branches.count; end++)
+		for (branch_id at = ends_a_skip(trie, end) ? trie->branches.items[end].parent : 0;
+		     at; at = trie->branches.items[at].parent)
+			if (has_lead(&new.state, at) && !has_lead(&old.state, at))
+				return true;
+	return false;
+}
+
 bool policy_lifts_protection(const struct policy *policy, const char *path)
 {
 	auto_draft struct draft at;

@@ -48,5 +48,8 @@ size_t policy_exposures(const struct policy *policy, const struct exposure **ret
 /* Whether [undo] skip leaves this real path out of the journal. */
 bool policy_skips_undo(const struct policy *policy, const char *path);
 
+/* Whether it may leave out a name beneath `to` that it would not beneath `from`. */
+bool policy_skips_more_beneath(const struct policy *policy, const char *from, const char *to);
+
 /* Whether [protect] except lifts the git guard from this real path. */
 bool policy_lifts_protection(const struct policy *policy, const char *path);

@@ -49,6 +49,9 @@ int backing_copy(int from_fd, int to_fd);
 /* Copies user attributes and the ACL. The other kinds grant rights or belong to the system. */
 int backing_copy_xattrs(int from_fd, int to_fd);
 
+/* Takes from a new, private file whatever its directory's default ACL gave it. */
+void backing_disinherit(int fd);
+
 /* The inode that the functions below act on, as an O_PATH descriptor. */
 int backing_pin_permitted(const struct permit *permit, struct stat *ret_st);
 

@@ -90,9 +90,18 @@ int backing_copy_xattrs(int from_fd, int to_fd)
 	return fd_result(length);
 }
 
+void backing_disinherit(int fd)
+{
+	(void)fremovexattr(fd, "system.posix_acl_access");
+	(void)fchmod(fd, 0600);
+}
+
 static int copy_metadata(int from_fd, const struct stat *st, int to_fd)
 {
 	const struct timespec times[2] = { st->st_atim, st->st_mtim };
+
+	backing_disinherit(to_fd);
+
 	int result = backing_copy_xattrs(from_fd, to_fd);
 
 	if (result < 0)

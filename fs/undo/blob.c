@@ -112,13 +112,30 @@ int blob_verify(int dir_fd, const struct record *record)
 	return result == 0 && checksum != saved->checksum ? -EBADMSG : result;
 }
 
+/* Where either file next holds data, from `at` on. A hole of terabytes would take hours to read. */
+static off_t past_holes(int fd, int other_fd, off_t at, off_t size)
+{
+	const int fds[] = { fd, other_fd };
+	off_t next = size;
+
+	for (size_t i = 0; i < LENGTH(fds); i++) {
+		off_t data = lseek(fds[i], at, SEEK_DATA);
+
+		if (data < 0 && errno != ENXIO)
+			return at;
+		if (data >= 0 && data < next)
+			next = data;
+	}
+	return next > at ? next : at;
+}
+
 bool blob_equals(int fd, const struct backing *backing, const char *path)
 {
-	struct stat st;
+	struct stat st = { 0 }, own;
 	auto_fd int other_fd = backing_open(backing, path, &st);
 	auto_free char *chunks = malloc(2 * CHUNK);
 
-	if (fd < 0 || other_fd < 0 || !chunks)
+	if (fd < 0 || other_fd < 0 || !chunks || fstat(fd, &own) < 0 || own.st_size != st.st_size)
 		return false;
 	for (off_t at = 0;;) {
 		ssize_t size = pread(fd, chunks, CHUNK, at);
@@ -129,5 +146,7 @@ bool blob_equals(int fd, const struct backing *backing, const char *path)
 		if (size == 0)
 			return true;
 		at += size;
+		if (size == CHUNK)
+			at = past_holes(fd, other_fd, at, st.st_size);
 	}
 }

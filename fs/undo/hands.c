@@ -82,6 +82,19 @@ int hands_link(struct hands *hands, const char *from, const char *to)
 	return conclude(&act, result < 0 ? result : backing_link(&act.permit));
 }
 
+/* A default ACL can close a new directory to its own maker. */
+static int open_to_owner(const struct permit *permit)
+{
+	struct stat st = { 0 };
+	auto_fd int pin = backing_pin_permitted(permit, &st);
+
+	if (pin < 0 || !S_ISDIR(st.st_mode))
+		return pin < 0 ? pin : -ESTALE;
+	if ((st.st_mode & S_IRWXU) == S_IRWXU)
+		return 0;
+	return backing_chmod(permit, pin, (st.st_mode & ALLPERMS) | S_IRWXU);
+}
+
 int hands_make(struct hands *hands, const char *path, const struct state *state, const char *text)
 {
 	const struct change change = { .kind = CHANGE_CREATE,
@@ -92,7 +105,8 @@ int hands_make(struct hands *hands, const char *path, const struct state *state,
 
 	if (result == 0)
 		result = backing_make(&act.permit, change.type | S_IRWXU, text, OWNER_UNCHANGED);
-	return conclude(&act, result);
+	conclude(&act, result);
+	return result == 0 && S_ISDIR(state->mode) ? open_to_owner(&act.permit) : result;
 }
 
 /* Concludes an announced creation, and fills the file. */
@@ -104,6 +118,7 @@ static int create_copy(struct act *act, int announced, int from_fd)
 
 	if (fd < 0)
 		return fd;
+	backing_disinherit(fd);
 	/* The two filesystems may not know the same attributes. */
 	(void)backing_copy_xattrs(from_fd, fd);
 	return backing_copy(from_fd, fd);

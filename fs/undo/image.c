@@ -88,6 +88,10 @@ int image_start(struct image *image)
 	struct stat st;
 	int result = backing_stat(image->backing, image->root, &st);
 
+	if (result == -EACCES)
+		return problem_set(image->problem, result,
+				   "%s is closed to you; open it with chmod u+rwx, and try again",
+				   image->root);
 	if (result < 0)
 		return cannot_see(image, image->root, result);
 	root->probe.state = state_of(&st);

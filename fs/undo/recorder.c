@@ -194,6 +194,16 @@ static int before_move(struct recorder *recorder, struct recording *recording,
 	return first_error(result, appended);
 }
 
+/* What became of the skipped names would go unrecorded, and yet be moved back with the rest. */
+static bool carries_into_skipped(const struct policy *policy, const struct change *change)
+{
+	if (policy && change->kind == CHANGE_EXCHANGE)
+		return policy_skips_more_beneath(policy, change->path, change->to) ||
+		       policy_skips_more_beneath(policy, change->to, change->path);
+	return policy && S_ISDIR(change->type) &&
+	       policy_skips_more_beneath(policy, change->path, change->to);
+}
+
 static int before_rename(struct recorder *recorder, struct recording *recording,
 			 const struct change *change)
 {
@@ -203,7 +213,7 @@ static int before_rename(struct recorder *recorder, struct recording *recording,
 
 	if (region < REGION_FILES && other < REGION_FILES)
 		return 0;
-	if (region != other)
+	if (region != other || carries_into_skipped(recording->policy, change))
 		return before_crossing(recorder, recording, change);
 	return before_move(recorder, recording, change);
 }

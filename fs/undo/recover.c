@@ -97,6 +97,18 @@ static int rewind_wreck(const struct wreck *wreck, struct hands *hands, const st
 	return result < 0 ? result : restore(&rewind.image, ledger->store, hands, voice);
 }
 
+/* Edits made since the interruption cannot be told from the undo's own, and are gone with those. */
+static void tell_of_rollback(const struct voice *voice, uint64_t id)
+{
+	static const char news[] = "rolled back an undo or redo that did not finish";
+	auto_free char *more =
+		id ? text_format("%s; 'hedgefs diff %" PRIu64 "' shows what that replaced", news,
+				 id)
+		   : NULL;
+
+	voice->say(voice->context, more ? more : news);
+}
+
 static int roll_back(const struct ledger *ledger, struct wreck *wreck, const struct voice *voice,
 		     struct problem *problem)
 {
@@ -118,11 +130,12 @@ static int roll_back(const struct ledger *ledger, struct wreck *wreck, const str
 				   "an undo or redo is half done and cannot be rolled back (%s); "
 				   "mend that, and the next hedgefs command will try again",
 				   cause.text);
-	voice->say(voice->context,
-		   given_up
-			   ? "an undo or redo is half done, and its journal is too damaged to roll "
-			     "it back; repeat it with --force to finish it"
-			   : "rolled back an undo or redo that did not finish");
+	if (given_up)
+		voice->say(voice->context,
+			   "an undo or redo is half done, and its journal is too damaged to roll "
+			   "it back; repeat it with --force to finish it");
+	else
+		tell_of_rollback(voice, wreck->rollback);
 	return 0;
 }
 

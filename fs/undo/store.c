@@ -195,7 +195,7 @@ static int claim_id(const struct store *store, uint64_t id)
 
 int store_add_turn(const struct store *store, uint64_t *ret_id)
 {
-	uint64_t id = 0;
+	uint64_t id = store->board->dropped;
 	int result = each_name(store->shelves[SHELF_OPEN], ".", raise_to_name, &id);
 
 	if (result == 0)

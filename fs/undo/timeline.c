@@ -53,7 +53,9 @@ static int compare_entries(const void *left, const void *right)
 int timeline_load(const struct ledger *ledger, struct timeline *ret, struct problem *problem)
 {
 	const struct store *store = ledger->store;
-	struct timeline timeline = { .ledger = ledger, .last_activity = store->board->order };
+	struct timeline timeline = { .ledger = ledger,
+				     .last_activity = store->board->order,
+				     .dropped = store->board->dropped };
 	auto_ids struct ids open = { 0 };
 	auto_ids struct ids closed = { 0 };
 	int result = ids_list(store->shelves[SHELF_OPEN], &open);

@@ -19,6 +19,7 @@ struct timeline {
 	struct entry *entries; /* oldest first */
 	size_t count;
 	uint64_t last_activity; /* the time of the latest record */
+	uint64_t dropped;       /* the latest turn that the limit took; 0 if none */
 };
 
 #define auto_timeline __attribute__((cleanup(timeline_clear)))

@@ -60,7 +60,9 @@ int trim_journal(const struct store *store, uint64_t limit, uint64_t keep_from)
 			break;
 		used += size;
 	}
-	/* Oldest first, so that what is left never has a gap. */
+	if (oldest_kept > 0 && store->board->dropped < closed.items[oldest_kept - 1])
+		store->board->dropped = closed.items[oldest_kept - 1];
+	/* Oldest first, so that only a turn which was open meanwhile is followed by a gap. */
 	for (size_t i = 0; result == 0 && i < oldest_kept; i++)
 		result = store_drop_turn(store, SHELF_CLOSED, closed.items[i]);
 	store->board->used = used;

@@ -114,7 +114,7 @@ static int choose_after(const struct timeline *timeline, const char *name, uint6
 {
 	size_t first = 0;
 
-	if (timeline->count > 0 && timeline->entries[0].id > mark + 1)
+	if (timeline->dropped > mark)
 		return problem_set(problem, -ENOENT,
 				   "the journal no longer reaches back to checkpoint '%s'; [undo] "
 				   "limit sets how much it keeps",

@@ -15,6 +15,13 @@ static bool is_fit(const char *name)
 	       strlen(name) <= NAME_SIZE_MAX;
 }
 
+static uint64_t last_turn(const struct timeline *timeline)
+{
+	uint64_t kept = timeline->count ? timeline->entries[timeline->count - 1].id : 0;
+
+	return kept > timeline->dropped ? kept : timeline->dropped;
+}
+
 static void report(const char *name, uint64_t last)
 {
 	if (name)
@@ -29,7 +36,6 @@ static void report(const char *name, uint64_t last)
 static int run_checkpoint(const struct options *options)
 {
 	auto_archive struct archive archive = { 0 };
-	const struct timeline *timeline = &archive.timeline;
 	const char *name = options->operands[0];
 	struct problem problem;
 
@@ -44,7 +50,7 @@ static int run_checkpoint(const struct options *options)
 	    archive_open(&archive, name ? ARCHIVE_CREATE : ARCHIVE_CHANGE, &problem) < 0)
 		return say_problem(&problem, EXIT_FAILED);
 
-	uint64_t last = timeline->count ? timeline->entries[timeline->count - 1].id : 0;
+	uint64_t last = last_turn(&archive.timeline);
 	int result = name ? store_set_mark(archive.ledger.store, name, last) : 0;
 
 	archive_unlock(&archive);

@@ -82,6 +82,13 @@ static int refuse_incomplete(const struct timeline *timeline, struct problem *pr
 	for (size_t i = 0; i < timeline->count; i++) {
 		const struct entry *entry = &timeline->entries[i];
 
+		if (entry->chosen && entry->id < timeline->dropped)
+			return problem_set(problem, -ENODATA,
+					   "later turns up to %" PRIu64
+					   " have been dropped for [undo] limit, so "
+					   "nothing was changed; --force undoes turn %" PRIu64
+					   " without them",
+					   timeline->dropped, entry->id);
 		if (!entry->chosen || !(entry->ending.flags & TURN_INCOMPLETE))
 			continue;
 		archive_tell_gaps(entry, "cannot be restored");

@@ -184,8 +184,8 @@ static bool print_table(const struct timeline *timeline, const struct marks *mar
 	}
 	say_result("TURN  %-19s  %-*s  %-*s  COMMAND", "WHEN", state_width, "STATE", counts_width,
 		   "CHANGES");
-	if (timeline->entries[0].id == 1)
-		print_marks(marks, 0);
+	if (timeline->dropped < timeline->entries[0].id)
+		print_marks(marks, timeline->dropped);
 	for (size_t i = 0; i < timeline->count; i++) {
 		const struct entry *entry = &timeline->entries[i];
 		auto_free char *title = archive_title(entry);

@@ -115,6 +115,17 @@ static int open_copy(struct archive *copy, const struct archive *source,
 			"--into needs a copy that lies apart from the workspace, as 'cp -a' "
 			"makes one; %s does not",
 			copy->site.workspace);
+
+	auto_free char *named = realpath(options->into, NULL);
+
+	/* A folder in a view stands for the view's whole workspace. */
+	if (named && strcmp(named, copy->site.workspace) != 0)
+		return problem_set(problem, -EINVAL,
+				   "%s is in a view of %s; give --into the copy by its real path",
+				   named, copy->site.workspace);
+	if (!named)
+		return problem_set(problem, -errno, "cannot use %s: %s", options->into,
+				   strerror(errno));
 	return archive_open(copy, options->dry_run ? ARCHIVE_READ : ARCHIVE_CREATE, problem);
 }
 

@@ -261,6 +261,19 @@ load undoing
 	is second
 }
 
+@test "a workspace that the turn closed is undone once it is open again" {
+	sample_tree
+	keep first
+	fenced 'rm -r src; chmod 0 .'
+	if ((EUID != 0)); then
+		run -1 in_w undo
+		holds "$output" 'open it with chmod u+rwx'
+		chmod u+rwx w
+	fi
+	in_w undo
+	is first
+}
+
 @test ".git is recorded, and restored only with --git" {
 	sample_tree
 	git -C w init -q && git -C w add . && git -C w commit -qm first
@@ -458,7 +471,7 @@ load undoing
 	run ! traced unlinkat:signal=KILL:when=2 undo
 	run ! is second
 	run -0 fenced 'ls'
-	same "$output" $'hedgefs: rolled back an undo or redo that did not finish\na\nb\nc\ntop'
+	same "$output" "hedgefs: rolled back an undo or redo that did not finish; 'hedgefs diff 3' shows what that replaced"$'\na\nb\nc\ntop'
 	is second
 }
 
@@ -494,4 +507,56 @@ load undoing
 	[[ $(in_w undo --dry-run; in_w turns) != *[$'\e\xff']* ]]
 	in_w undo
 	same "$(deep)" "$before"
+}
+
+@test "--into a copy with its own times finds no conflict in a file that was edited, then moved" {
+	fenced 'echo 1 >f'
+	fenced 'echo 2 >>f'
+	fenced 'mv f g'
+	cp -r w o/copy
+	echo $'1\nX' >o/copy/g
+	refused 'g has changed' in_w undo --into o/copy 2
+	cp w/g o/copy && touch -d @1 o/copy/g
+	in_w undo --into o/copy 2
+	same "$(names o/copy) $(<o/copy/f)" 'f 1'
+}
+
+@test "--into a folder in another workspace's view never means all of that workspace" {
+	echo 1 >w/f
+	fenced 'rm f'
+	mkdir o/copy
+	W=$O mount_view
+	refused 'by its real path' in_w undo --into m/copy
+	in_w undo --into o/copy
+	same "$(names o) $(<o/copy/f)" 'copy 1'
+}
+
+# An ACL by which the owner gets nothing, and the tests' own group, by name, everything.
+closing_acl() {
+	local group
+	group=$(printf %08x "$(id -g)" | sed -E 's/(..)(..)(..)(..)/\4\3\2\1/')
+	echo "0x0200000001000000ffffffff04000000ffffffff08000700${group}10000700ffffffff20000000ffffffff"
+}
+
+@test "a default ACL that the turn set neither stops the undo nor reaches what comes back" {
+	sample_tree
+	fenced "rm -r src top; setfattr -n system.posix_acl_default -v $(closing_acl) ."
+	in_w undo
+	same "$(cat w/top w/src/lib/util.c)" $'top\nint util;'
+	same "$(getfattr -m posix_acl w/top w/src/main.c)" ''
+}
+
+@test "a rollback says where the edits that it overwrote are kept" {
+	fenced 'touch a b c'
+	run ! traced unlinkat:signal=KILL:when=3 undo
+	echo mine | tee w/{a,b,c}
+	holds "$(in_w turns 2>&1)" "'hedgefs diff 3' shows what that replaced"
+	holds "$(in_w diff 3)" '-mine'
+}
+
+@test "a linked file's private copy takes nothing from a default ACL" {
+	echo store >o/blob && ln o/blob w/f
+	setfattr -n system.posix_acl_default -v "$(closing_acl)" w
+	fenced 'echo x >>f'
+	same "$(getfattr -m posix_acl w/f)$(stat -c %a w/f) $(<o/blob)" '644 store'
 }

@@ -181,3 +181,64 @@ with_small_state() {
 	in_w undo --force
 	same "$(names w)" 'gone link old'
 }
+
+@test "what a directory's move takes under skip is saved, and nothing skipped moves back" {
+	rules '[undo]' 'skip = build/out' 'skip = **/gen/cache'
+	for name in build gen; do
+		mkdir -p w/src/{out,cache} && echo old | tee w/src/{out,cache}/f
+		fenced "mv src $name; rm $name/*/f; touch $name/out/new $name/cache/new"
+		in_w undo
+		same "$(cd w/src && grep -rc '' | sort | xargs)" 'cache/f:1 out/f:1'
+	done
+	fenced 'mv src lib; mv build old-build'
+	same "$(in_w turns --json | jq -sc 'last | [.moved, .removed]')" '[2,0]'
+}
+
+@test "a checkpoint that the limit has passed is refused, though no turn is left" {
+	rules '[undo]' 'limit = 1M'
+	head -c 700K /dev/urandom | tee w/a >w/b
+	in_w checkpoint start
+	fenced 'rm a'
+	fenced ': >>b'
+	same "$(states)" ''
+	refused 'no longer reaches back' in_w diff start
+	in_w checkpoint later
+	fenced 'touch c'
+	same "$(states)" 2:done
+	refused 'no longer reaches back' in_w undo start
+	holds "$(in_w turns)" 'checkpoint later'
+	in_w undo later
+	same "$(names w)" b
+}
+
+@test "a turn that came to nothing does not cut a checkpoint off" {
+	in_w checkpoint start
+	mount_view
+	touch m/passing && rm m/passing
+	fenced 'touch f'
+	in_w undo start
+	same "$(ls w)" ''
+}
+
+@test "an undo across turns that the limit has dropped is not offered as whole" {
+	rules '[undo]' 'limit = 1M'
+	head -c 700K /dev/urandom | tee w/a >w/b
+	mount_view
+	touch m/long
+	fenced 'rm a'
+	fenced 'rm b'
+	same "$(states)" '1:open 3:done'
+	refused 'turns up to 2 have been dropped' in_w undo 1
+	in_w undo
+	in_w undo --force
+	same "$(names w)" b
+}
+
+@test "a huge sparse file that is opened and left alone does not hold up the turn's end" {
+	truncate -s 1T w/image
+	timeout -s KILL 60 hedgefs run -q -C w -- sh -c ': >>image'
+	same "$(states)" ''
+	touch -d @1 w/image
+	fenced 'printf x | dd of=image bs=1 seek=512G conv=notrunc status=none; touch -d @1 image'
+	same "$(states)" 1:done
+}

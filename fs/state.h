@@ -41,7 +41,7 @@ struct fence {
 	 */
 	pthread_rwlock_t paths;
 
-	/* Held from the watcher's look at a file to its drop, and across an open's drop. */
+	/* Held from the watcher's look at a file to its drop, and by whoever that must not undo. */
 	pthread_mutex_t dropping;
 
 	pthread_mutex_t copying; /* one hard-linked file is detached at a time */

@@ -81,7 +81,13 @@ static int repin(const struct permit *permit, struct scene *scene)
 /* The node keeps its marks and its open files, and stands for the copy from now on. */
 static int turn_node(struct fence *fence, struct node *node, const struct scene *scene)
 {
-	if (tree_settle(fence->tree, node, &scene->st) > SETTLED_ADOPTED)
+	/* The watcher may have looked at the old file, and must not turn the node back. */
+	pthread_mutex_lock(&fence->dropping);
+
+	enum settled settled = tree_settle(fence->tree, node, &scene->st);
+
+	pthread_mutex_unlock(&fence->dropping);
+	if (settled > SETTLED_ADOPTED)
 		return -ESTALE;
 	notifier_drop_attributes(fence->notifier, node);
 	return handle_turn_all(fence->tree, node, scene->pin);

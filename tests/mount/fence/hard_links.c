@@ -74,6 +74,26 @@ static void a_link_that_the_host_adds_later_is_noticed(void **state)
 	assert_file("m/a", "old\nmore\n");
 }
 
+/* So many rounds that some meet the watcher, which has just looked at the old file. */
+static void linked_names_stay_together_through_each_private_copy(void **state)
+{
+	put_file("w/a", "");
+	fixture_mount(*state, "");
+	must(link("m/a", "m/b"));
+	for (int round = 0; round < 300; round++) {
+		struct stat a;
+		struct stat b;
+
+		must(link("w/a", "o/blob"));
+		must(write_file("m/a", O_APPEND, "x"));
+		must(stat("w/a", &a));
+		must(stat("w/b", &b));
+		if (a.st_ino != b.st_ino)
+			fail_now("the names parted in round %d", round);
+		must(unlink("o/blob"));
+	}
+}
+
 static void a_swapped_link_is_noticed(void **state)
 {
 	fixture_mount(*state, "");
@@ -154,6 +174,7 @@ int main(void)
 		fixture_test(a_protected_name_never_changes),
 		fixture_test(a_protected_name_that_the_kernel_knows_never_changes),
 		fixture_test(a_link_that_the_host_adds_later_is_noticed),
+		fixture_test(linked_names_stay_together_through_each_private_copy),
 		fixture_test(a_swapped_link_is_noticed),
 		fixture_test(a_shared_mapping_writes_to_the_detached_copy),
 		fixture_test(an_unlinked_name_gives_no_hold_on_the_others),

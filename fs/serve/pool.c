@@ -144,8 +144,9 @@ static void *work(void *context)
 			serve(pool, &buffer, streak);
 			continue;
 		}
-		/* A new worker got no buffer. The request still waits, for it or another. */
+		/* A new worker got no buffer, and one that has its own may be sitting out. */
 		if (result == -ENOMEM) {
+			pthread_cond_signal(&pool->call);
 			poll(NULL, 0, TICK_MS);
 			continue;
 		}

@@ -20,6 +20,18 @@ sweep() {
 	sweep memory view
 }
 
+@test "the daemon goes on with one worker while no other gets a buffer" {
+	cc -D_GNU_SOURCE -shared -fPIC -o one_buffer.so "$BATS_TEST_DIRNAME/faults/one_buffer.c"
+	LD_PRELOAD=$T/one_buffer.so ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0 mount_view
+	# Each fsync calls for another worker.
+	syncs() { for _ in {1..20}; do dd of=m/f conv=fsync status=none </dev/null; done; }
+	until grep -q 'no buffer' mount.out; do syncs; done 3>&- &
+	wait_until has_ended $!
+	syncs 3>&- &
+	wait_until has_ended $!
+	wait $!
+}
+
 @test "a failed allocation in run stops it with a reason, and leaves no mount" {
 	sweep memory run
 }

@@ -139,12 +139,12 @@ static char *entry_for(const char *workspace, const char *root, const char *fold
 			   text_hash(workspace, 0));
 }
 
-static bool was_workspace(const void *context, const char *dir)
+static int was_workspace(const void *context, const char *dir)
 {
 	const struct site *site = context;
 	auto_free char *state_dir = entry_for(dir, site->state_root, STATE_FOLDER);
 
-	return state_dir && access(state_dir, F_OK) == 0;
+	return state_dir ? access(state_dir, F_OK) == 0 : -ENOMEM;
 }
 
 static int name_folders(struct site *site, struct problem *problem)

@@ -137,21 +137,20 @@ int workspace_discover(const char *cwd, const char *shell_cwd, const char *home,
 }
 
 int workspace_refuse_newcomer(const char *workspace, const char *start_dir, const char *home,
-			      bool (*was_workspace)(const void *context, const char *dir),
+			      int (*was_workspace)(const void *context, const char *dir),
 			      const void *context, struct problem *problem)
 {
 	auto_free char *dir = strdup(start_dir);
+	int was = dir ? was_workspace(context, workspace) : -ENOMEM;
 
-	if (!dir)
-		return no_memory(problem);
-	if (was_workspace(context, workspace))
+	if (was > 0)
 		return 0;
-	for (; !must_be_named(dir, home); climb(dir))
-		if (was_workspace(context, dir))
-			return problem_set(problem, -ENOTUNIQ,
-					   "%s looks like the workspace, but %s %s it has been "
-					   "one; choose one with -C DIR",
-					   workspace, dir,
-					   path_below(dir, workspace) ? "inside" : "above");
-	return 0;
+	while (was == 0 && !must_be_named(dir, home) && (was = was_workspace(context, dir)) == 0)
+		climb(dir);
+	if (was <= 0)
+		return was < 0 ? no_memory(problem) : 0;
+	return problem_set(problem, -ENOTUNIQ,
+			   "%s looks like the workspace, but %s %s it has been one; choose one "
+			   "with -C DIR",
+			   workspace, dir, path_below(dir, workspace) ? "inside" : "above");
 }

@@ -21,8 +21,8 @@ int workspace_discover(const char *cwd, const char *shell_cwd, const char *home,
 /*
  * Fails if a discovered directory has never been a workspace, but another at or above `start_dir`
  * has. Its marker may have been made from there, and rules that start at the root, the built-in
- * ones too, would no longer reach their files.
+ * ones too, would no longer reach their files. `was_workspace` gives 1, 0 or -ENOMEM.
  */
 int workspace_refuse_newcomer(const char *workspace, const char *start_dir, const char *home,
-			      bool (*was_workspace)(const void *context, const char *dir),
+			      int (*was_workspace)(const void *context, const char *dir),
 			      const void *context, struct problem *problem);

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <unistd.h>
 
 int fuse_session_receive_buf(void *session, void *buffer)
 {
@@ -14,6 +15,8 @@ int fuse_session_receive_buf(void *session, void *buffer)
 	has_buffer = has_buffer || !atomic_exchange(&taken, true);
 	if (!has_buffer) {
 		(void)fputs("no buffer\n", stderr);
+		/* Meanwhile the first thread finds another listening, and sits out. */
+		usleep(20000);
 		return -ENOMEM;
 	}
 	*(void **)&next = dlsym(RTLD_NEXT, "fuse_session_receive_buf");

@@ -54,6 +54,20 @@ static void f4_the_next_open_reads_what_the_host_left(void **state)
 	}
 }
 
+/* The kernel itself notices only a new size or modification time. */
+static void f4_a_rewrite_that_keeps_size_and_time_is_read(void **state)
+{
+	const struct timespec times[2] = { { .tv_sec = 1000 }, { .tv_sec = 1000 } };
+	static const char *const texts[] = { "one", "two", "six" };
+
+	fixture_mount(*state, "");
+	for (size_t i = 0; i < LENGTH(texts); i++) {
+		put_file("w/f", texts[i]);
+		must(utimensat(AT_FDCWD, "w/f", times, 0));
+		assert_file("m/f", texts[i]);
+	}
+}
+
 static void f4_a_file_that_is_replaced_all_the_time_is_never_missing_or_torn(void **state)
 {
 	put_file("w/f", "short");
@@ -307,6 +321,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		fixture_test(f4_the_next_open_reads_what_the_host_left),
+		fixture_test(f4_a_rewrite_that_keeps_size_and_time_is_read),
 		fixture_test(f4_a_file_that_is_replaced_all_the_time_is_never_missing_or_torn),
 		fixture_test(f4_stat_lookups_and_listings_follow_the_host),
 		fixture_test(without_watches_the_view_still_follows_the_host),

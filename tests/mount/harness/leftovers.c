@@ -4,6 +4,7 @@
 #include <mntent.h>
 #include <poll.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
@@ -22,6 +23,7 @@ enum {
 
 struct watchdog {
 	pthread_t thread;
+	sem_t running;
 	int food;
 	atomic_bool stopping, fired;
 };
@@ -107,6 +109,7 @@ static void *keep_watch(void *argument)
 	struct pollfd food = { .fd = watchdog->food, .events = POLLIN };
 	eventfd_t portions;
 
+	sem_post(&watchdog->running);
 	while (!watchdog->stopping) {
 		if (poll(&food, 1, watchdog->fired ? 100 : WATCHDOG_MS) != 0) {
 			eventfd_read(watchdog->food, &portions);
@@ -118,7 +121,10 @@ static void *keep_watch(void *argument)
 	return NULL;
 }
 
-/* The thread blocks every signal, so that a test's own signals reach the test. */
+/*
+ * The thread blocks every signal, so that a test's own signals reach the test. The test waits for
+ * it: a starting thread allocates, and a child forked just then inherits ASan's allocator locked.
+ */
 struct watchdog *watchdog_start(void)
 {
 	struct watchdog *watchdog = calloc(1, sizeof(*watchdog));
@@ -126,10 +132,12 @@ struct watchdog *watchdog_start(void)
 	sigset_t before;
 
 	watchdog->food = must(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+	must(sem_init(&watchdog->running, 0, 0));
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
 	assert_int_equal(pthread_create(&watchdog->thread, NULL, keep_watch, watchdog), 0);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	must(TEMP_FAILURE_RETRY(sem_wait(&watchdog->running)));
 	return watchdog;
 }
 
@@ -145,6 +153,7 @@ bool watchdog_stop(struct watchdog *watchdog)
 	watchdog->stopping = true;
 	watchdog_feed(watchdog);
 	pthread_join(watchdog->thread, NULL);
+	sem_destroy(&watchdog->running);
 	close(watchdog->food);
 	free(watchdog);
 	if (fired)

@@ -1,4 +1,5 @@
 unit_tests += files(
+  'harness_forks.c',
   'landlock_wall.c',
   'named_paths.c',
   'option_parsing.c',

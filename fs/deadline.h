@@ -39,6 +39,18 @@ static inline int deadline_timeout(int64_t deadline)
 	return left < 0 ? 0 : (int)deadline_first(left, INT_MAX);
 }
 
+/* Waits for the condition, until the deadline at most. Needs the mutex. */
+static inline void deadline_wait(pthread_cond_t *condition, pthread_mutex_t *mutex,
+				 int64_t deadline)
+{
+	const struct timespec until = { deadline / 1000, deadline % 1000 * 1000000 };
+
+	if (deadline == DEADLINE_NEVER)
+		(void)pthread_cond_wait(condition, mutex);
+	else
+		(void)pthread_cond_clockwait(condition, mutex, CLOCK_MONOTONIC, &until);
+}
+
 /* Starts a thread that takes no signals, which belong to whoever runs the process. */
 static inline int start_deaf_thread(pthread_t *thread, void *(*run)(void *), void *argument)
 {

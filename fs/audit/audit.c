@@ -98,12 +98,8 @@ static void *run_writer(void *argument)
 
 	pthread_mutex_lock(&audit->lock);
 	while (!audit->closing) {
-		struct timespec until = { audit->due / 1000, audit->due % 1000 * 1000000 };
-
-		if (audit->due == DEADLINE_NEVER) {
-			pthread_cond_wait(&audit->wake, &audit->lock);
-		} else if (deadline_now() < audit->due) {
-			pthread_cond_clockwait(&audit->wake, &audit->lock, CLOCK_MONOTONIC, &until);
+		if (deadline_now() < audit->due) {
+			deadline_wait(&audit->wake, &audit->lock, audit->due);
 		} else {
 			audit->due = DEADLINE_NEVER;
 			pthread_mutex_unlock(&audit->lock);

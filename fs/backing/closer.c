@@ -73,12 +73,8 @@ static bool await_batch(struct closer *closer)
 	pthread_mutex_lock(&closer->lock);
 	while (closer->count == 0 && !closer->stopped)
 		pthread_cond_wait(&closer->wake, &closer->lock);
-
-	int64_t due = deadline_now() + DELAY_MS;
-	const struct timespec until = { due / 1000, due % 1000 * 1000000 };
-
 	if (closer->count < BATCH && !closer->stopped)
-		pthread_cond_clockwait(&closer->wake, &closer->lock, CLOCK_MONOTONIC, &until);
+		deadline_wait(&closer->wake, &closer->lock, deadline_now() + DELAY_MS);
 
 	bool goes_on = !closer->stopped;
 

@@ -28,13 +28,6 @@ struct locks {
 	bool stopping;
 };
 
-static void await_change(struct locks *locks, int64_t deadline)
-{
-	struct timespec until = { .tv_sec = deadline / 1000, .tv_nsec = deadline % 1000 * 1000000 };
-
-	(void)pthread_cond_timedwait(&locks->changed, &locks->mutex, &until);
-}
-
 /* Ends a change of the table: closes what is no longer needed, and lets the waiters try again. */
 static void settle_and_unlock(struct locks *locks)
 {
@@ -54,7 +47,7 @@ static void serve_round(struct locks *locks)
 		pthread_mutex_lock(&locks->mutex);
 		return;
 	}
-	await_change(locks, deadline_now() + locks->retry_ms);
+	deadline_wait(&locks->changed, &locks->mutex, deadline_now() + locks->retry_ms);
 	if (locks->retry_ms < RETRY_MAX_MS)
 		locks->retry_ms *= 2;
 }
@@ -85,15 +78,11 @@ static int start_thread(struct locks *locks)
 int locks_new(struct locks **ret)
 {
 	struct locks *locks = calloc(1, sizeof(*locks));
-	pthread_condattr_t attributes;
 
 	if (!locks)
 		return -ENOMEM;
 	pthread_mutex_init(&locks->mutex, NULL);
-	pthread_condattr_init(&attributes);
-	pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-	pthread_cond_init(&locks->changed, &attributes);
-	pthread_condattr_destroy(&attributes);
+	pthread_cond_init(&locks->changed, NULL);
 	*ret = locks;
 	return 0;
 }
@@ -194,7 +183,7 @@ int locks_test(struct locks *locks, const struct lock_request *request, struct f
 	pthread_mutex_lock(&locks->mutex);
 	while (deadline_now() < deadline &&
 	       lock_table_awaits_release(&locks->table, &key, &wanted, deadline_now()))
-		await_change(locks, deadline);
+		deadline_wait(&locks->changed, &locks->mutex, deadline);
 	result = probe(locks, request->fd, &key, &wanted, ret);
 	pthread_mutex_unlock(&locks->mutex);
 	return result;

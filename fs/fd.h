@@ -2,6 +2,7 @@
 #pragma once
 
 #include <errno.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -29,6 +30,12 @@ static inline int take_fd(int *fd)
 static inline int fd_result(long result)
 {
 	return result < 0 ? -errno : (int)result;
+}
+
+/* Such an error says nothing about the file, so no answer may be drawn from it. */
+static inline bool fd_is_shortage(int error)
+{
+	return error == -EMFILE || error == -ENFILE || error == -ENOMEM;
 }
 
 /* The name by which calls that take no O_PATH descriptor reach the very inode it pins. */

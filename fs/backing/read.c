@@ -225,7 +225,7 @@ int backing_path_of(const struct backing *backing, int fd, char **ret_path)
 
 	int result = *path == '/' ? backing_stat(backing, path, &st) : -ENOENT;
 
-	if (result == -EMFILE || result == -ENFILE || result == -ENOMEM)
+	if (fd_is_shortage(result))
 		return result;
 	/* The kernel appends " (deleted)" to a lost name, and a file may be called that too. */
 	if (result < 0 || st.st_dev != open_st.st_dev || st.st_ino != open_st.st_ino)

@@ -95,7 +95,7 @@ static int check_not_unlinked(const struct fence *fence, const struct act *act,
 
 	int result = backing_stat(fence->backing, scene->at.path, &st);
 
-	if (scene_is_shortage(result) || (result == 0 && st.st_ino == scene->st.st_ino))
+	if (fd_is_shortage(result) || (result == 0 && st.st_ino == scene->st.st_ino))
 		return result;
 	return fstat(scene->pin, &st) == 0 && st.st_nlink > 0 ? -ESTALE : 0;
 }

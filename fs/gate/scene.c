@@ -31,19 +31,18 @@ static int place_name(struct fence *fence, struct node *dir, const char *name,
 	return ret_dir->gone ? -ESTALE : place_child(ret_dir, name, ret);
 }
 
+/* A name that the backing module will not enter is a mount point, and those are busy. */
+static int busy_if_mounted(int result)
+{
+	return result == -EXDEV ? -EBUSY : result;
+}
+
 /* Leaves *ret_st zeroed if nothing is there. */
 static int look_at(const struct fence *fence, const struct place *place, struct stat *ret_st)
 {
 	int result = backing_stat(fence->backing, place->path, ret_st);
 
-	if (result == -EXDEV)
-		return -EBUSY;
-	return result == -ENOENT ? 0 : result;
-}
-
-bool scene_is_shortage(int error)
-{
-	return error == -EMFILE || error == -ENFILE || error == -ENOMEM;
+	return result == -ENOENT ? 0 : busy_if_mounted(result);
 }
 
 /* An open file that is no longer at its node's path is judged where it stands now. */
@@ -60,7 +59,7 @@ static int follow_open_file(struct fence *fence, struct scene *scene)
 
 	int result = backing_path_of(fence->backing, scene->pin, &found);
 
-	if (scene_is_shortage(result))
+	if (fd_is_shortage(result))
 		return result;
 	if (result == 0)
 		path = found;
@@ -84,7 +83,7 @@ static int survey_open_file(struct fence *fence, const struct handle *handle, st
 
 	int result = scene->at.gone ? -ENOENT : backing_stat(fence->backing, scene->at.path, &st);
 
-	if (scene_is_shortage(result))
+	if (fd_is_shortage(result))
 		return result;
 	if (result == 0 && inode_same(inode_of(&st), inode_of(&scene->st)))
 		return 0;
@@ -121,9 +120,7 @@ static int survey_name(struct fence *fence, const struct act *act, struct scene 
 	/* For the closer. A network filesystem, which has no watch, would rename a pinned file. */
 	if (act->change.kind == CHANGE_REMOVE && scene->dir.watched) {
 		scene->pin = backing_pin(fence->backing, scene->at.path, &scene->st);
-		if (scene->pin < 0)
-			return scene->pin == -EXDEV ? -EBUSY : scene->pin;
-		return 0;
+		return scene->pin < 0 ? busy_if_mounted(scene->pin) : 0;
 	}
 	result = look_at(fence, &scene->at, &scene->st);
 	return result == 0 && !scene->st.st_mode ? -ENOENT : result;

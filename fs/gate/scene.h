@@ -11,6 +11,3 @@ void scene_clear(struct scene *scene);
 /* Fills the scene, and completes the act's change from it. */
 int scene_survey(struct fence *fence, const struct act *act, struct scene *ret,
 		 struct change *ret_change);
-
-/* Such an error says nothing about where a file stands, and must not become ESTALE. */
-bool scene_is_shortage(int error);

@@ -6,6 +6,7 @@
 
 #include "fs/cache/notifier.h"
 #include "fs/cache/watcher.h"
+#include "fs/fd.h"
 #include "fs/tree/freshness.h"
 
 struct making {
@@ -81,7 +82,7 @@ static int reply_made(const struct making *making, int result)
 	if (result < 0)
 		return result;
 	/* Any other cause, such as ENOENT, would read as the answer to the call itself. */
-	if (making->entered == -ENOMEM || making->entered == -EMFILE)
+	if (fd_is_shortage(making->entered))
 		return making->entered;
 	return making->entry.node ? call_reply_entry(making->call, &making->entry) : -EIO;
 }

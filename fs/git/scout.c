@@ -18,7 +18,7 @@ struct git_scout {
 	pthread_mutex_t lock;
 	time_t second;
 	char *visited[SLOTS]; /* directories whose targets, and all ancestors', are in `targets` */
-	struct git_paths targets;
+	struct list targets;
 };
 
 struct git_scout *git_scout_new(void)
@@ -34,7 +34,7 @@ static void forget(struct git_scout *scout)
 {
 	for (size_t i = 0; i < SLOTS; i++)
 		free(take_ptr(&scout->visited[i]));
-	git_paths_clear(&scout->targets);
+	list_clear(&scout->targets);
 }
 
 void git_scout_free(struct git_scout *scout)
@@ -82,7 +82,7 @@ static int visit_ancestors(struct git_scout *scout, const struct git_files *file
 	return -ENOMEM;
 }
 
-static enum git_nearness nearness(const struct git_paths *targets, const char *path)
+static enum git_nearness nearness(const struct list *targets, const char *path)
 {
 	enum git_nearness found = GIT_CLEAR;
 

@@ -43,7 +43,7 @@ static const char *const shared_names[] = {
 	"worktrees/*/logs",
 };
 
-static int add_joined(struct git_paths *paths, const char *dir, const char *name)
+static int add_joined(struct list *paths, const char *dir, const char *name)
 {
 	auto_free char *path = path_join(dir, name);
 
@@ -102,7 +102,7 @@ static int add_repositories(struct git_targets *targets, const char *workspace)
 
 /* The user's own relative core.hooksPath applies to every repository, and any folder can become
  * one. */
-static int guard_everywhere(const struct git_paths *hooks_paths, struct builder *builder)
+static int guard_everywhere(const struct list *hooks_paths, struct builder *builder)
 {
 	int result = 0;
 
@@ -177,7 +177,7 @@ static char *declared_worktree(const struct git_files *files, const char *git_di
 	return real ? real : worktree_in(files, git_dir, "config");
 }
 
-static int list_writable(const struct git_repository *repository, struct git_paths *paths)
+static int list_writable(const struct git_repository *repository, struct list *paths)
 {
 	int result = git_paths_add(paths, repository->git_dir);
 
@@ -198,7 +198,7 @@ static int describe_worktree(const struct git_repository *repository, struct bui
 	const char *common_dir = repository->common_dir;
 	auto_free char *main_checkout =
 		strcmp(path_name(common_dir), ".git") == 0 ? path_parent(common_dir) : NULL;
-	struct git_paths writable = { 0 };
+	struct list writable = { 0 };
 	int result = list_writable(repository, &writable);
 	const struct builder_worktree worktree = {
 		.main_checkout = main_checkout,
@@ -208,7 +208,7 @@ static int describe_worktree(const struct git_repository *repository, struct bui
 
 	if (result == 0)
 		result = builder_set_worktree(builder, &worktree);
-	git_paths_clear(&writable);
+	list_clear(&writable);
 	if (result == 0)
 		result = guard_linkage(builder, repository->git_dir, "gitdir");
 	return result < 0 ? result : guard_linkage(builder, repository->git_dir, "commondir");

@@ -344,7 +344,7 @@ bool git_has_relative_hooks(const struct git_files *files, const char *git_dir)
 
 void git_targets_clear(struct git_targets *targets)
 {
-	git_paths_clear(&targets->found);
-	git_paths_clear(&targets->hooks_paths);
-	git_paths_clear(&targets->read);
+	list_clear(&targets->found);
+	list_clear(&targets->hooks_paths);
+	list_clear(&targets->read);
 }

@@ -10,10 +10,10 @@
 /* A search starts zeroed but for `files`. */
 struct git_targets {
 	const struct git_files *files;
-	struct git_paths found; /* absolute and clean; a path through a link comes both ways */
-	struct git_paths hooks_paths; /* every value of core.hooksPath, with ~ expanded */
-	struct git_paths read;        /* the config files seen */
-	bool incomplete;              /* something could not be read for want of permission */
+	struct list found;       /* absolute and clean; a path through a link comes both ways */
+	struct list hooks_paths; /* every value of core.hooksPath, with ~ expanded */
+	struct list read;        /* the config files seen */
+	bool incomplete;         /* something could not be read for want of permission */
 };
 
 /* Adds a config file of the user's or the system's, and what it includes under any condition. */

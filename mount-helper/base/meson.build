@@ -1,5 +1,4 @@
 helper_sources += files(
-  'list.c',
   'place.c',
   'process.c',
   'say.c',

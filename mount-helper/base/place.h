@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fs/backing/backing.h"
-#include "mount-helper/base/list.h"
+#include "policy/base/list.h"
 #include "policy/base/problem.h"
 
 #define auto_backing __attribute__((cleanup(place_free_backing)))

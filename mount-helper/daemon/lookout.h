@@ -5,7 +5,7 @@
 #pragma once
 
 #include "fs/backing/backing.h"
-#include "mount-helper/base/list.h"
+#include "policy/base/list.h"
 
 struct lookout;
 

@@ -1,7 +1,7 @@
 /* Where things are for one workspace. */
 #pragma once
 
-#include "mount-helper/base/list.h"
+#include "policy/base/list.h"
 #include "policy/base/problem.h"
 
 /* Every path is absolute and owned by the site, and all but the two rules files are real. */

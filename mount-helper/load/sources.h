@@ -1,8 +1,8 @@
 /* Where one start takes its rules from. It is fixed at the start, and serves every reload. */
 #pragma once
 
-#include "mount-helper/base/list.h"
 #include "mount-helper/load/rules.h"
+#include "policy/base/list.h"
 
 /* Every path is absolute, and may hold links. */
 struct sources {

@@ -5,10 +5,10 @@
 #include <time.h>
 
 #include "fs/audit/jsonl.h"
-#include "mount-helper/base/list.h"
 #include "mount-helper/base/say.h"
 #include "mount-helper/cli/command.h"
 #include "mount-helper/undo/archive.h"
+#include "policy/base/list.h"
 #include "policy/base/scope.h"
 #include "policy/base/text.h"
 

@@ -1,6 +1,7 @@
 /* A growing list of strings, which it owns. A zeroed list is empty. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 struct list {
@@ -9,6 +10,8 @@ struct list {
 };
 
 #define auto_list __attribute__((cleanup(list_clear)))
+
+bool list_has(const struct list *list, const char *text);
 
 /* Adds a copy. */
 int list_append(struct list *list, const char *text);

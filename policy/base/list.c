@@ -1,4 +1,4 @@
-#include "mount-helper/base/list.h"
+#include "policy/base/list.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -18,12 +18,17 @@ int list_append(struct list *list, const char *text)
 	return 0;
 }
 
-int list_add(struct list *list, const char *text)
+bool list_has(const struct list *list, const char *text)
 {
 	for (size_t i = 0; i < list->count; i++)
 		if (strcmp(list->items[i], text) == 0)
-			return 0;
-	return list_append(list, text);
+			return true;
+	return false;
+}
+
+int list_add(struct list *list, const char *text)
+{
+	return list_has(list, text) ? 0 : list_append(list, text);
 }
 
 void list_clear(struct list *list)

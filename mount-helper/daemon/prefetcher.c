@@ -110,16 +110,18 @@ static bool claim(struct prefetcher *prefetcher, const char *path)
 	return atomic_exchange(&prefetcher->claims[hash % CLAIMS], hash) != hash;
 }
 
-/* Goes on from `path` as a scan in name order would, until it meets another thread's trail. */
+/*
+ * Goes on from `path` as a scan in name order would. It passes what other threads have taken on, so
+ * that several work ahead of a scan that one alone would not outrun.
+ */
 static void walk_on(struct walk *walk, char *path)
 {
 	for (size_t left = AHEAD; left > 0 && !walk->prefetcher->ended; left--) {
 		if (walk->count > 0) {
 			auto_free char *next = walk->ahead[--walk->count];
 
-			if (!claim(walk->prefetcher, next))
-				return;
-			list(walk, next, "");
+			if (claim(walk->prefetcher, next))
+				list(walk, next, "");
 			continue;
 		}
 		if (!*path)

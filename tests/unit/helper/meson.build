@@ -1,6 +1,7 @@
 unit_tests += files(
   'harness_forks.c',
   'landlock_wall.c',
+  'listing_ahead.c',
   'named_paths.c',
   'option_parsing.c',
   'rules_snapshot.c',

@@ -1,0 +1,62 @@
+/* The prefetcher's walks, on a plain directory, where inotify shows what they open. */
+#include "tests/mount/harness/harness.h"
+
+#include <limits.h>
+#include <sys/inotify.h>
+#include <sys/socket.h>
+
+#include "fs/cache/prefetch.h"
+#include "mount-helper/daemon/prefetcher.h"
+
+static bool was_opened(int inotify_fd, const char *name)
+{
+	_Alignas(struct inotify_event) char batch[sizeof(struct inotify_event) + NAME_MAX + 1];
+
+	for (ssize_t size; (size = read(inotify_fd, batch, sizeof(batch))) > 0;)
+		for (const char *at = batch; at < batch + size;) {
+			const struct inotify_event *event = (const void *)at;
+
+			if (event->len > 0 && strcmp(event->name, name) == 0)
+				return true;
+			at += sizeof(*event) + event->len;
+		}
+	return false;
+}
+
+static void walk_on_from(struct prefetcher *prefetcher, int fd, char name)
+{
+	const char packet[] = { PREFETCH_ONWARD, name };
+
+	must(send(fd, packet, sizeof(packet), 0));
+	prefetcher_attend(prefetcher, -1);
+}
+
+static void a_walk_passes_what_another_has_listed(void **state)
+{
+	const struct fixture *fixture = *state;
+	auto_fd int inotify_fd = must(inotify_init1(IN_NONBLOCK | IN_CLOEXEC));
+	struct prefetcher *prefetcher = NULL;
+	int ends[2];
+
+	must_sh("mkdir w/a w/b w/c");
+	must(inotify_add_watch(inotify_fd, "w", IN_OPEN));
+	must(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends));
+
+	auto_fd int ours = ends[0];
+	const struct prefetcher_plan plan = { ends[1], LAYOUT_MOUNT, fixture->w, fixture->w };
+
+	must(prefetcher_new(&plan, &prefetcher));
+	walk_on_from(prefetcher, ours, 'b');
+	wait_until(was_opened(inotify_fd, "c"));
+	must(mkdir("w/d", 0755));
+	walk_on_from(prefetcher, ours, 'a');
+	wait_until(was_opened(inotify_fd, "d"));
+	prefetcher_free(prefetcher);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = { fixture_test(a_walk_passes_what_another_has_listed) };
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

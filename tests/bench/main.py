@@ -3,6 +3,7 @@
 import argparse
 import os
 import platform
+import random
 import shutil
 import signal
 import sys
@@ -20,8 +21,9 @@ from views import Contender
 
 DESCRIPTION = """\
 Times hedgefs beside the native filesystem, bindfs and fuse-overlayfs on a generated git tree of
-8,000 files. Every sample gets a new mount, the contenders take turns, and each result is checked.
-Prints medians as ratios to native. Exits 1 if a workload fails; a missed limit is only marked."""
+8,000 files. Every sample gets a new mount, each round shuffles the contenders, and each result is
+checked. Prints medians as ratios to native. Exits 1 if a workload fails; a missed limit is only
+marked."""
 
 PACKAGES = {
     "bindfs": "bindfs",
@@ -85,13 +87,15 @@ def sample_rows(
     fixture: Fixture, rows: Sequence[Row], chosen: Sequence[str], rounds: int
 ) -> report.Results:
     results: report.Results = {}
+    lots = random.Random(0)
     for turn in range(rounds):
         for row in rows:
             if row.max_rounds is not None and turn >= row.max_rounds:
                 continue
             field = [who for who in row.contenders if who.value in chosen]
-            # Each round another goes first, so that none always follows the same one.
-            for who in (field[(turn + i) % len(field)] for i in range(len(field))):
+            # A sample's time depends on the one before, which a rotation would not vary.
+            lots.shuffle(field)
+            for who in field:
                 show_progress(f"round {turn + 1} of {rounds}: {row.name}, {who.value}")
                 try:
                     sample = row.measure(fixture, who)

@@ -198,6 +198,36 @@ nested_targets() {
 	both_ways nested_targets
 }
 
+# add_includes DIR COUNT: of the absent files part1, part2 and so on, in its checkout.
+add_includes() {
+	seq -f '[include] path = ../part%g' "$2" >>"$1/.git/config"
+}
+
+@test "too many targets stop the start, and just under the bound the last is guarded" {
+	new_repository "$W"
+	make_bait
+	add_includes "$W" 4000
+	denied 'cp evil part4000'
+	inside 'echo two >>file; git commit -qam two'
+	add_includes "$W" 4097
+	refused 'Argument list too long' fenced 'cp evil part4097'
+}
+
+many_nested_targets() {
+	new_repository "$W/n"
+	make_bait
+	add_includes "$W/n" 4000
+	denied 'cp evil n/part4000'
+	inside 'echo two >>n/file'
+	add_includes "$W/n" 4097
+	refused 'Argument list too long' inside 'cp evil n/part4097'
+	inside 'echo two >beside'
+}
+
+@test "too many targets in a nested repository refuse changes there, and only there" {
+	both_ways many_nested_targets
+}
+
 submodule_targets() {
 	with_submodule
 	git -C "$W/s" config core.hooksPath .githooks

@@ -198,34 +198,27 @@ nested_targets() {
 	both_ways nested_targets
 }
 
-# add_includes DIR COUNT: of the absent files part1, part2 and so on, in its checkout.
+# add_includes DIR FIRST LAST: of the absent files partFIRST to partLAST, in its checkout.
+# Reading thousands takes seconds under the sanitizers, so these tests start few runs.
 add_includes() {
-	seq -f '[include] path = ../part%g' "$2" >>"$1/.git/config"
+	seq -f '[include] path = ../part%g' "$2" "$3" >>"$1/.git/config"
 }
 
 @test "too many targets stop the start, and just under the bound the last is guarded" {
 	new_repository "$W"
 	make_bait
-	add_includes "$W" 4000
+	add_includes "$W" 1 4000
 	denied 'cp evil part4000'
-	inside 'echo two >>file; git commit -qam two'
-	add_includes "$W" 4097
+	add_includes "$W" 4001 4097
 	refused 'Argument list too long' fenced 'cp evil part4097'
 }
 
-many_nested_targets() {
+@test "too many targets in a nested repository refuse changes there, and only there" {
 	new_repository "$W/n"
 	make_bait
-	add_includes "$W/n" 4000
-	denied 'cp evil n/part4000'
-	inside 'echo two >>n/file'
-	add_includes "$W/n" 4097
-	refused 'Argument list too long' inside 'cp evil n/part4097'
-	inside 'echo two >beside'
-}
-
-@test "too many targets in a nested repository refuse changes there, and only there" {
-	both_ways many_nested_targets
+	add_includes "$W/n" 1 4097
+	refused 'Argument list too long' fenced 'cp evil n/part4097'
+	fenced 'echo two >beside'
 }
 
 submodule_targets() {

@@ -209,6 +209,8 @@ add_includes() {
 	make_bait
 	add_includes "$W" 1 4000
 	denied 'cp evil part4000'
+	fenced 'cp evil part4001'
+	rm "$W/part4001"
 	add_includes "$W" 4001 4097
 	refused 'Argument list too long' fenced 'cp evil part4097'
 }

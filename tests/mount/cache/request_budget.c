@@ -1,4 +1,5 @@
-/* Requests are what FUSE costs, and unlike time they can be counted exactly. */
+/* Requests are what FUSE costs, and unlike time they can be counted. */
+#include <limits.h>
 #include <signal.h>
 
 #include "tests/mount/harness/harness.h"
@@ -10,7 +11,14 @@
 	"find . -name 'x*' -exec touch -d yesterday {} +; git add -A; git commit -qm tree"
 
 enum {
-	FILES = 1000
+	FILES = 1000,
+	MOUNTS = 8,
+};
+
+struct budget {
+	const char *script;
+	const char *suffix; /* as for requests() */
+	long most;
 };
 
 static size_t count_reports(void)
@@ -42,29 +50,51 @@ static long requests(const struct fixture *fixture, const char *suffix)
 	return sum;
 }
 
-static void assert_budget(const struct fixture *fixture, const char *script, const char *suffix,
-			  long budget)
+static bool keeps_to(const struct fixture *fixture, const struct budget *budget)
 {
-	long before = requests(fixture, suffix);
+	long before = requests(fixture, budget->suffix);
 
-	must_sh(script);
+	must_sh(budget->script);
 
-	long used = requests(fixture, suffix) - before;
+	long used = requests(fixture, budget->suffix) - before;
 
-	if (used > budget)
-		fail_now("%s: %ld requests (%s), and the budget is %ld", script, used, suffix,
-			 budget);
+	if (used > budget->most)
+		print_message("# %s: %ld requests (%s), and the budget is %ld\n", budget->script,
+			      used, budget->suffix, budget->most);
+	return used <= budget->most;
+}
+
+/*
+ * The kernel may evict a cached page at any time, even with memory to spare, and then asks again.
+ * That only adds requests, so it is enough that one new mount keeps to all the budgets in turn.
+ */
+static void assert_budgets(struct fixture *fixture, const struct budget *budgets, size_t count)
+{
+	must_sh(MAKE_TREE);
+	for (int mount = 0; mount < MOUNTS; mount++) {
+		size_t kept = 0;
+
+		fixture_extend(fixture);
+		fixture_mount(fixture, "");
+		while (kept < count && keeps_to(fixture, &budgets[kept]))
+			kept++;
+		fixture_unmount(fixture);
+		if (kept == count)
+			return;
+	}
+	fail_now("each of %d mounts went over a budget", MOUNTS);
 }
 
 static void a_repeated_git_status_stays_in_the_kernel(void **state)
 {
 	static const char status[] = "test -z \"$(git -C m status --porcelain)\"";
+	static const struct budget budgets[] = {
+		{ status, "=", LONG_MAX },
+		{ status, "=", LONG_MAX },
+		{ status, "=", FILES / 8 },
+	};
 
-	must_sh(MAKE_TREE);
-	fixture_mount(*state, "");
-	must_sh(status);
-	must_sh(status);
-	assert_budget(*state, status, "=", FILES / 8);
+	assert_budgets(*state, budgets, LENGTH(budgets));
 }
 
 /* How much is saved depends on who wins a race, so the test only waits for the listing itself. */
@@ -98,24 +128,26 @@ static void listing_ahead_of_a_scan_asks_and_logs_nothing(void **state)
 static void a_repeated_find_stays_in_the_kernel(void **state)
 {
 	static const char find[] = "test $(find m/d* -type f -size +0 | wc -l) = 1000";
+	static const struct budget budgets[] = {
+		{ find, "=", FILES / 3 },
+		{ find, "=", LONG_MAX },
+		{ find, "=", FILES / 20 },
+	};
 
-	must_sh(MAKE_TREE);
-	fixture_mount(*state, "");
-	assert_budget(*state, find, "=", FILES / 3);
-	must_sh(find);
-	assert_budget(*state, find, "=", FILES / 20);
+	assert_budgets(*state, budgets, LENGTH(budgets));
 }
 
 static void a_file_that_has_not_changed_is_read_once(void **state)
 {
 	static const char read[] = "test $(cat m/d*/x* | wc -l) = 1000";
+	static const struct budget budgets[] = {
+		{ read, " READ=", FILES / 10 },
+		{ read, " READ=", FILES / 10 },
+		{ read, " READ=", 0 },
+		{ read, "=", 2 * FILES + FILES / 10 },
+	};
 
-	must_sh(MAKE_TREE);
-	fixture_mount(*state, "");
-	assert_budget(*state, read, " READ=", FILES / 10);
-	assert_budget(*state, read, " READ=", FILES / 10);
-	assert_budget(*state, read, " READ=", 0);
-	assert_budget(*state, read, "=", 2 * FILES + FILES / 10);
+	assert_budgets(*state, budgets, LENGTH(budgets));
 }
 
 int main(void)

@@ -15,11 +15,6 @@ setup() {
 	cd w || return
 }
 
-teardown() {
-	tmux -S "$T/tmux" kill-server || true
-	fixture_teardown
-}
-
 terminal() {
 	tmux -S "$T/tmux" -f /dev/null "$@" 3>&- 4>&-
 }

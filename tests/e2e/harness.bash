@@ -40,6 +40,7 @@ fixture_setup() {
 fixture_teardown() {
 	local failed=0 point
 	cd / || return
+	close_terminal || failed=1
 	if [[ $LAUNCHER_PID ]]; then unmount_view || failed=1; fi
 	while read -r point; do
 		point=$(printf %b "${point//\\/\\0}")
@@ -70,6 +71,29 @@ wait_until() {
 # The first thread is a zombie while the others still hold the process's files.
 has_ended() {
 	! grep -qs '^State:.[^ZX]' "/proc/$1"/task/*/status
+}
+
+descendants() {
+	local child
+	for child in $(pgrep -P "$1"); do
+		echo "$child"
+		descendants "$child"
+	done
+}
+
+# Ends the tmux server on $T/tmux, if there is one, and first any hedgefs in it. A hang-up sends
+# SIGCONT, which can cancel the SIGSTOP of LeakSanitizer's check at exit; that then spins for ever.
+close_terminal() {
+	local server pid failed=0
+	[[ -S $T/tmux ]] && server=$(tmux -S "$T/tmux" display -p '#{pid}' 2>/dev/null) || return 0
+	for pid in $(descendants "$server"); do
+		if grep -qsx hedgefs "/proc/$pid/comm" && kill -HUP "$pid" 2>/dev/null; then
+			wait_until has_ended "$pid" || failed=1
+		fi
+	done
+	tmux -S "$T/tmux" kill-server || true
+	rm "$T/tmux"
+	return "$failed"
 }
 
 is_mounted() {

@@ -207,7 +207,7 @@ host_modes() {
 }
 
 @test "closing the terminal ends the run" {
-	open_inner_shell ''
+	open_inner_shell 'LSAN_OPTIONS=detect_leaks=0 ' # close_terminal gives the reason
 	processes=$(descendants "$(term display -p '#{pane_pid}')")
 	term kill-server
 	for pid in $processes; do wait_until has_ended "$pid"; done

@@ -9,14 +9,14 @@ setup() {
 }
 
 teardown() {
-	local pid
-	if [[ -S $T/tmux ]]; then tmux -S "$T/tmux" kill-server || true; fi
+	local pid failed=0
+	close_terminal || failed=1
 	for pid in "${STARTED[@]}"; do
 		if [[ $(ps -o ppid= -p "$pid") -eq $$ ]]; then kill -KILL "$pid" || true; fi
 	done
 	wait_until no_view_mounted || true
 	if [[ $IN_TMP ]]; then rm -rf "$IN_TMP"; fi
-	fixture_teardown
+	fixture_teardown && return "$failed"
 }
 
 no_view_mounted() {
@@ -46,12 +46,4 @@ make_in_tmp() {
 # The host's path of the private home, until the next run starts or ends.
 private_home() {
 	find "$XDG_STATE_HOME/hedgefs" -maxdepth 4 -name hedgefs-home
-}
-
-descendants() {
-	local child
-	for child in $(pgrep -P "$1"); do
-		echo "$child"
-		descendants "$child"
-	done
 }

@@ -3,11 +3,6 @@
 
 load listener
 
-teardown() {
-	if [[ -S $T/tmux ]]; then terminal kill-server; fi
-	fixture_teardown
-}
-
 terminal() {
 	SHELL=/bin/sh LC_ALL=C.UTF-8 tmux -f /dev/null -S "$T/tmux" "$@" 3>&-
 }

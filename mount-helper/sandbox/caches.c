@@ -1,11 +1,10 @@
 /*
- * For each slot, the store's root holds the overlay and two links whose text is a record: SLOT.id
- * says which folders it was made of, and SLOT.mask what it hides. STATE_DIR/caches/SLOT holds the
- * kernel's work folder and the mask, a layer of whiteouts above the host's that no command reaches.
+ * For each slot, the store's root holds the overlay and SLOT.id, a link whose text is a record of
+ * the folders that it was made of. STATE_DIR/caches/SLOT, which no command reaches, holds the
+ * kernel's work folder, a layer of whiteouts above the host's, and any mirror of programs.
  */
 #include "mount-helper/sandbox/caches.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <glob.h>
 #include <inttypes.h>
@@ -15,6 +14,7 @@
 #include <sys/stat.h>
 
 #include "mount-helper/sandbox/home.h"
+#include "mount-helper/sandbox/installs.h"
 #include "mount-helper/sandbox/mounts.h"
 #include "mount-helper/util/process.h"
 #include "policy/build/tools.h"
@@ -78,90 +78,29 @@ static int record_put(const struct cache_overlay *overlay, const char *suffix, c
 static int open_layer(const struct cache_overlay *overlay, const char *name)
 {
 	auto_fd int state = fd_result(open(overlay->caches->state_dir, O_PATH | O_CLOEXEC));
-	auto_free char *path = text_format("caches/%s/%s", overlay->slot, name);
+	auto_free char *path = text_format("caches/%s%s%s", overlay->slot, *name ? "/" : "", name);
 
 	return state < 0 ? state : path ? home_provide(state, path, true) : -ENOMEM;
 }
 
-static int is_not_dots(const struct dirent *entry)
+static int update_mirror(const struct cache_overlay *overlay)
 {
-	return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
+	auto_fd int scratch = open_layer(overlay, "");
+	auto_fd int mirror = scratch < 0 ? scratch : home_provide(scratch, "mirror", true);
+
+	return mirror < 0 ? mirror
+			  : installs_mirror(overlay->caches->policy, overlay->entry->place, mirror,
+					    scratch);
 }
 
-/* Nothing could hide the private files of a folder in it, so that makes it -ENOTEMPTY. */
-static int judge_program(const struct cache_overlay *overlay, int lower, const struct dirent *entry,
-			 struct list *hidden)
+static int open_whiteouts(const struct cache_overlay *overlay)
 {
-	auto_free char *path = path_join(overlay->entry->place->source, entry->d_name);
-	struct stat st = { .st_mode = S_IFLNK | ACCESSPERMS };
+	auto_fd int layer = open_layer(overlay, "whiteouts");
+	const char *name = overlay->row->hides;
 
-	if (!path)
-		return -ENOMEM;
-	if (tool_list_has(overlay->row->packages, entry->d_name) ||
-	    (entry->d_type != DT_LNK &&
-	     fstatat(lower, entry->d_name, &st, AT_SYMLINK_NOFOLLOW) < 0))
-		return 0;
-	if (programs_withhold(overlay->caches->policy, path, st.st_mode))
-		return list_append(hidden, entry->d_name);
-	return S_ISDIR(st.st_mode) ? -ENOTEMPTY : 0;
-}
-
-static int list_hidden(const struct cache_overlay *overlay, struct list *hidden)
-{
-	if (overlay->row->kind == TOOL_CACHE)
-		return overlay->row->hides ? list_append(hidden, overlay->row->hides) : 0;
-
-	auto_fd int lower = pin_real(overlay->entry->place->source);
-	auto_free struct dirent **entries = NULL;
-	int count =
-		lower < 0 ? lower : fd_result(scandirat(lower, ".", &entries, is_not_dots, NULL));
-	int result = count < 0 ? count : 0;
-
-	for (int i = 0; i < count; i++) {
-		auto_free struct dirent *entry = entries[i];
-
-		if (result == 0)
-			result = judge_program(overlay, lower, entry, hidden);
-	}
-	return result;
-}
-
-static int write_mask(const struct cache_overlay *overlay, const struct list *hidden)
-{
-	auto_fd int mask = open_layer(overlay, "mask");
-	auto_free struct dirent **entries = NULL;
-	int count = mask < 0 ? mask : fd_result(scandirat(mask, ".", &entries, is_not_dots, NULL));
-
-	for (int i = 0; i < count; i++) {
-		auto_free struct dirent *entry = entries[i];
-
-		if (!list_has(hidden, entry->d_name))
-			(void)unlinkat(mask, entry->d_name, 0);
-	}
-	for (size_t i = 0; count >= 0 && i < hidden->count; i++)
-		if (mknodat(mask, hidden->items[i], S_IFCHR, 0) < 0 && errno != EEXIST)
-			return -errno;
-	return count < 0 ? count : 0;
-}
-
-static int update_mask(const struct cache_overlay *overlay)
-{
-	auto_list struct list hidden = { 0 };
-	struct record digest;
-	uint64_t hash = 0;
-
-	if (overlay->row->kind == TOOL_CACHE && !overlay->is_new)
-		return 0;
-
-	int result = list_hidden(overlay, &hidden);
-
-	for (size_t i = 0; i < hidden.count; i++)
-		hash = text_hash(hidden.items[i], hash);
-	(void)snprintf(digest.text, sizeof(digest.text), "%" PRIx64, hash);
-	if (result < 0 || record_is(overlay, "mask", digest.text))
-		return result;
-	result = write_mask(overlay, &hidden);
-	return result < 0 ? result : record_put(overlay, "mask", digest.text);
+	if (layer >= 0 && name && mknodat(layer, name, S_IFCHR, 0) < 0 && errno != EEXIST)
+		return -errno;
+	return take_fd(&layer);
 }
 
 static void drop_if_older(const struct cache_overlay *overlay, const char *database)
@@ -242,15 +181,17 @@ static int examine(struct cache_overlay *overlay, int lock)
 		result = record_put(overlay, "id", NULL);
 	if (result == 0 && overlay->row->databases)
 		prefer_newer_databases(overlay);
-	return result < 0 ? result : update_mask(overlay);
+	return result == 0 && overlay->row->kind == TOOL_INSTALLS ? update_mirror(overlay) : result;
 }
 
 /* The kernel takes layers only from the caller's namespace, so each is opened anew. */
 static int make_overlay(const struct cache_overlay *overlay)
 {
-	auto_fd int lower = pin_real(overlay->entry->place->source);
+	auto_fd int lower = overlay->row->kind == TOOL_INSTALLS
+				    ? open_layer(overlay, "mirror")
+				    : pin_real(overlay->entry->place->source);
 	auto_fd int upper = pin_below(AT_FDCWD, overlay->entry->own, 0);
-	auto_fd int mask = open_layer(overlay, "mask");
+	auto_fd int mask = open_whiteouts(overlay);
 	auto_fd int work = open_layer(overlay, "work");
 	const int layers[] = { lower, upper, mask, work };
 
@@ -335,9 +276,15 @@ static char *explain_failure(const struct cache_overlay *overlay)
 				   "folder there; end that run, or use 'hedgefs stop'",
 				   path, fate);
 	if (overlay->error == -ENOTEMPTY)
-		return text_format("the host's %s %s, since it holds folders beside its programs; "
-				   "install elsewhere, or add --rw %s",
-				   path, fate, path);
+		return text_format(
+			"the host's %s %s, since it holds large folders beside its programs; "
+			"install elsewhere, or add --rw %s",
+			path, fate, path);
+	if (overlay->error == -EFBIG)
+		return text_format(
+			"the host's %s %s, since over %d MiB of it cannot be hard-linked; "
+			"keep $XDG_STATE_HOME on its filesystem, or add --rw %s",
+			path, fate, INSTALLS_COPY_MAX_MIB, path);
 	return text_format("the host's %s %s, since no overlay can be mounted on it (%s); that "
 			   "takes Linux 5.11, and $XDG_STATE_HOME on a local disk",
 			   path, fate, strerror(-overlay->error));

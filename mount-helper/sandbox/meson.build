@@ -27,6 +27,7 @@ helper_sources += files(
   'git_settings.c',
   'hints.c',
   'home.c',
+  'installs.c',
   'leftovers.c',
   'mount_plan.c',
   'mounts.c',

@@ -1,10 +1,13 @@
 #include "mount-helper/util/files.h"
 
+#include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "fs/backend/resolve.h"
+#include "policy/util/fd.h"
 #include "policy/util/path.h"
 #include "policy/util/scope.h"
 
@@ -108,4 +111,40 @@ int files_write(int fd, const char *data, size_t size)
 		if ((written = write(fd, data, size)) < 0)
 			return -errno;
 	return 0;
+}
+
+int files_list(int dir, struct list *names)
+{
+	auto_free struct dirent **entries = NULL;
+	const int count = fd_result(scandirat(dir, ".", &entries, NULL, NULL));
+	int result = count < 0 ? count : 0;
+
+	for (int i = 0; i < count; i++) {
+		auto_free struct dirent *entry = entries[i];
+
+		if (result == 0 && strcmp(entry->d_name, ".") != 0 &&
+		    strcmp(entry->d_name, "..") != 0)
+			result = list_append(names, entry->d_name);
+	}
+	return result;
+}
+
+static int remove_levels(int dir, const char *name, int levels)
+{
+	if (unlinkat(dir, name, 0) == 0 || errno == ENOENT)
+		return 0;
+
+	auto_fd int folder =
+		fd_result(openat(dir, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+	auto_list struct list names = { 0 };
+	int result = folder < 0 ? folder : levels == 0 ? -ELOOP : files_list(folder, &names);
+
+	for (size_t i = 0; result == 0 && i < names.count; i++)
+		result = remove_levels(folder, names.items[i], levels - 1);
+	return result < 0 ? result : fd_result(unlinkat(dir, name, AT_REMOVEDIR));
+}
+
+int files_remove_tree(int dir, const char *name)
+{
+	return remove_levels(dir, name, 16);
 }

@@ -30,3 +30,9 @@ int files_open_backing(const char *workspace, dev_t own_device, struct backing *
 
 /* Writes all of the data, or gives the error that stopped it. */
 int files_write(int fd, const char *data, size_t size);
+
+/* Appends the names in a directory, but for "." and "..". `dir` may be O_PATH. */
+int files_list(int dir, struct list *names);
+
+/* Removes `name` with all that it holds, down to 16 levels. Follows no link. */
+int files_remove_tree(int dir, const char *name);

@@ -19,6 +19,7 @@
 #define NPM(rest)                                                                                  \
 	"$npm_config_cache/" rest " $NPM_CONFIG_CACHE/" rest " %npm:cache/" rest " ~/.npm/" rest
 #define PLAYWRIGHT(rest) "$PLAYWRIGHT_BROWSERS_PATH/" rest " " XDG_CACHE("ms-playwright/" rest)
+#define PNPM(rest) "$PNPM_HOME/" rest " " XDG_DATA("pnpm/" rest)
 
 #define ROW(name, its_kind, ...)                                                                   \
 	{                                                                                          \
@@ -58,7 +59,7 @@ const struct tool_row tool_rows[] = {
 	ROW("rustup", VERSION_FILE, "rust-toolchain.toml"),
 
 	ROW("go", SYSTEM, "$GOROOT"),
-	ROW("go", INSTALLS, "$GOBIN $GOPATH/bin ~/go/bin", .packages = "*_amd64 *_arm64 *_wasm"),
+	ROW("go", INSTALLS, "$GOBIN $GOPATH/bin ~/go/bin"),
 	ROW("go", CACHE,
 	    "$GOMODCACHE %go:GOMODCACHE $GOPATH/pkg/mod %go:GOPATH/pkg/mod ~/go/pkg/mod"),
 	ROW("go", CACHE, "$GOCACHE %go:GOCACHE " XDG_CACHE("go-build"), .hides = "log.txt"),
@@ -78,11 +79,13 @@ const struct tool_row tool_rows[] = {
 	ROW("nvm", VERSION_FILE, ".nvmrc"),
 	ROW("playwright", CACHE, PLAYWRIGHT("[cfw]*-[0-9]*")), /* not mcp-*, which are profiles */
 	ROW("pnpm", INSTALLS, "$PNPM_HOME " XDG_DATA("pnpm"),
-	    .packages = "store global .tools nodejs* package-manager-store bin"),
+	    .packages = "store global .tools nodejs package-manager-store"),
+	ROW("pnpm", CACHE, PNPM("global")),
+	ROW("pnpm", CACHE, PNPM(".tools")),
+	ROW("pnpm", CACHE, PNPM("nodejs")),
+	ROW("pnpm", CACHE, PNPM("package-manager-store")),
 	/* pnpm leaves a store to which it cannot link, unless it is told: by version 11, by 10. */
-	ROW("pnpm", CACHE,
-	    "$npm_config_store_dir %npm:store-dir %pnpm:store-dir $PNPM_HOME/store " XDG_DATA(
-		    "pnpm/store"),
+	ROW("pnpm", CACHE, "$npm_config_store_dir %npm:store-dir %pnpm:store-dir " PNPM("store"),
 	    .databases = "v11/index.db", .sets = "pnpm_config_store_dir="),
 	ROW("pnpm", SETTINGS, XDG_CONFIG("pnpm/rc"), .sets = "store-dir="),
 	ROW("pnpm", CACHE, XDG_CACHE("pnpm")),

@@ -20,7 +20,7 @@ struct tool_row {
 	enum tool_kind kind;
 	const char *where;     /* $VARIABLE/rest and %tool:setting/rest, then its usual place */
 	const char *hides;     /* a name at the top of a cache that stays out */
-	const char *packages;  /* wildcards for the folders among installs that are shown whole */
+	const char *packages;  /* the folders among installs that have rows of their own */
 	const char *databases; /* a pattern in a cache; the host's win over older private copies */
 	const char *sets;      /* a variable's default, or a line of settings; see tool_default() */
 };

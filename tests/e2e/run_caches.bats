@@ -85,6 +85,59 @@ changes_stay_private() {
 	same "$(fenced 'grep -Rls sesame ~')" "$HOME/go/bin/notes"
 }
 
+@test "a private file that the host puts among programs stays out of a run that is under way" {
+	mapfile -t PLACES < <(usual_places INSTALLS)
+	for place in "${PLACES[@]}"; do write_file "$place/bin/tool" public 755 && write_file "$place/log" public; done
+	start hedgefs run -q sh -c 'touch ready; until [ -e go ]; do sleep 0.01; done; grep -Rhs -e public -e sesame ~'
+	wait_until test -e ready
+	for place in "${PLACES[@]}"; do
+		for file in notes bin/notes; do write_file "$place/$file" sesame 600; done
+		for file in .env api_token.txt .git/config; do write_file "$place/$file" sesame; done
+		chmod 600 "$place/log" && echo sesame >>"$place/log"
+	done
+	touch go
+	ends_with 0
+	same "$(uniq -c "$T/out" | xargs)" "$((2 * ${#PLACES[@]})) public"
+	same "$(fenced 'ls -A ~/go/bin ~/go/bin/bin | xargs')" "$HOME/go/bin: bin $HOME/go/bin/bin: tool"
+}
+
+# Each change follows a run, in a session that keeps the overlay.
+programs_follow_the_host() {
+	local bin=$1
+	inside() { hedgefs run -q --session s sh -ec "cd $bin; $1"; }
+	write_file "$bin/a" 'echo one' 755 && write_file "$bin/b/c" two && ln -s a "$bin/link"
+	same "$(inside './link; cat b/c')" $'one\ntwo'
+	rm -r "${bin:?}"/*
+	write_file "$bin/a/c" three && write_file "$bin/b" 'echo four' 755 && ln -s b "$bin/link"
+	same "$(inside './link; cat a/c; rm b; echo five >b; cat b')" $'four\nthree\nfive'
+	rm -r "$bin"/{a,link}
+	same "$(inside ls)" b
+	same "$(<"$bin/b")" 'echo four'
+	hedgefs stop
+}
+
+@test "programs follow the host's, which are linked and not copied" {
+	programs_follow_the_host "$HOME/go/bin"
+	same "$(stat -c %h "$HOME/go/bin/b")" 2
+	hedgefs forget
+	same "$(stat -c '%h %a' "$HOME/go/bin/b")" '1 755'
+}
+
+programs_are_copied() {
+	mkdir "$GOBIN" && mount -t tmpfs none "$GOBIN"
+	programs_follow_the_host "$GOBIN"
+	truncate -s 300M "$GOBIN/large" && chmod 755 "$GOBIN/large"
+	write_file "$GOBIN/notes" sesame 600
+	hedgefs run sh -c 'cd "$GOBIN"; ls | xargs; touch new' || hedgefs stop
+}
+
+@test "programs on another filesystem are copied, and too many are read-only" {
+	export -f programs_are_copied programs_follow_the_host write_file same fail
+	GOBIN=$O/programs run -0 unshare -Urm bash -ec programs_are_copied
+	holds "$output" $'b large\ntouch'
+	holds "$output" "$O/programs is read-only, since over 256 MiB of it cannot be hard-linked"
+}
+
 @test "what the host adds or replaces is seen by the next run, while another goes on" {
 	cache=$HOME/.cache/uv
 	write_file "$cache/a/one" one

@@ -1,12 +1,12 @@
 /*
- * For each slot, the store's root holds the overlay and SLOT.id, a link whose text is a record of
- * the folders that it was made of. STATE_DIR/caches/SLOT, which no command reaches, holds the
- * kernel's work folder, a layer of whiteouts above the host's, and any mirror of programs.
+ * For each slot, the store's root holds the overlay and links whose text is a record: SLOT.id says
+ * which folders it was made of, and SLOT.written when the host last wrote to it.
+ * STATE_DIR/caches/SLOT, which no command reaches, holds the kernel's work folder, a layer of
+ * whiteouts above the host's, and any mirror of programs.
  */
 #include "mount-helper/sandbox/caches.h"
 
 #include <fcntl.h>
-#include <glob.h>
 #include <inttypes.h>
 #include <sched.h>
 #include <string.h>
@@ -16,6 +16,7 @@
 #include "mount-helper/sandbox/home.h"
 #include "mount-helper/sandbox/installs.h"
 #include "mount-helper/sandbox/mounts.h"
+#include "mount-helper/sandbox/outdated.h"
 #include "mount-helper/util/process.h"
 #include "policy/build/tools.h"
 #include "policy/util/fd.h"
@@ -103,39 +104,46 @@ static int open_whiteouts(const struct cache_overlay *overlay)
 	return take_fd(&layer);
 }
 
-static void drop_if_older(const struct cache_overlay *overlay, const char *database)
+/* Where every write of the tool shows in one folder's time, the search is spared until then. */
+static bool host_has_written(const struct cache_overlay *overlay, int lower)
 {
-	static const char *const suffixes[] = { "", "-wal", "-shm", "-journal" };
-	auto_free char *real = path_join(overlay->entry->place->source, database);
-	auto_free char *copy = path_join(overlay->entry->own, database);
-	struct stat own, hosts;
+	const char *folder = overlay->row->drafts;
+	struct record time;
+	struct stat st;
 
-	if (!real || !copy || fstatat(overlay->caches->home, copy, &own, AT_SYMLINK_NOFOLLOW) < 0 ||
-	    stat(real, &hosts) < 0 || hosts.st_mtim.tv_sec < own.st_mtim.tv_sec ||
-	    (hosts.st_mtim.tv_sec == own.st_mtim.tv_sec &&
-	     hosts.st_mtim.tv_nsec <= own.st_mtim.tv_nsec))
-		return;
-	for (size_t i = 0; i < LENGTH(suffixes); i++) {
-		auto_free char *file = text_format("%s%s", copy, suffixes[i]);
-
-		if (file)
-			(void)home_remove(overlay->caches->home, file);
-	}
+	if (!folder || fstatat(lower, folder, &st, 0) < 0)
+		return true;
+	(void)snprintf(time.text, sizeof(time.text), "%jx.%lx", (uintmax_t)st.st_ctim.tv_sec,
+		       st.st_ctim.tv_nsec);
+	if (record_is(overlay, "written", time.text))
+		return false;
+	(void)record_put(overlay, "written", time.text);
+	return true;
 }
 
-/* Merely to open a database copies it up, and that copy would hide the host's later entries. */
-static void prefer_newer_databases(const struct cache_overlay *overlay)
+static void prefer_newer(const struct cache_overlay *overlay)
 {
+	auto_fd int lower = pin_real(overlay->entry->place->source);
 	auto_fd int upper = pin_below(overlay->caches->home, overlay->entry->own, 0);
-	const struct fd_path folder = fd_path(upper);
-	auto_free char *pattern =
-		upper < 0 ? NULL : path_join(folder.text, overlay->row->databases);
-	glob_t found = { 0 };
 
-	if (pattern && glob(pattern, GLOB_NOSORT, NULL, &found) == 0)
-		for (size_t i = 0; i < found.gl_pathc; i++)
-			drop_if_older(overlay, path_below(found.gl_pathv[i], folder.text));
-	globfree(&found);
+	if (host_has_written(overlay, lower))
+		outdated_remove(upper, lower, overlay->row->replaced);
+}
+
+/*
+ * A command that removes the link has cleaned the cache, so what it has put there since becomes the
+ * upper layer. That must wait while a sandbox shows the old one.
+ */
+static int renew_link(const struct cache_overlay *overlay, int lock)
+{
+	const struct mount_entry *entry = overlay->entry;
+	const int home = overlay->caches->home;
+	struct stat st;
+
+	if ((fstatat(home, entry->link, &st, AT_SYMLINK_NOFOLLOW) == 0 && S_ISLNK(st.st_mode)) ||
+	    lock_byte(lock, F_OFD_SETLK, F_WRLCK, overlay->hash) < 0)
+		return 0;
+	return home_link_folder(home, entry->link, path_name(entry->own));
 }
 
 /* The overlay pins both folders, so no others can have their numbers. */
@@ -172,15 +180,17 @@ static int identify(struct cache_overlay *overlay)
 
 static int examine(struct cache_overlay *overlay, int lock)
 {
-	int result = identify(overlay);
+	int result = overlay->entry->link ? renew_link(overlay, lock) : 0;
 
+	if (result == 0)
+		result = identify(overlay);
 	if (result < 0)
 		return result;
 	result = lock_byte(lock, F_OFD_SETLK, overlay->is_new ? F_WRLCK : F_RDLCK, overlay->hash);
 	if (result == 0 && overlay->is_new)
 		result = record_put(overlay, "id", NULL);
-	if (result == 0 && overlay->row->databases)
-		prefer_newer_databases(overlay);
+	if (result == 0 && overlay->row->replaced)
+		prefer_newer(overlay);
 	return result == 0 && overlay->row->kind == TOOL_INSTALLS ? update_mirror(overlay) : result;
 }
 
@@ -268,7 +278,7 @@ static void mount_new(const struct overlays *overlays, int lock)
 
 static char *explain_failure(const struct cache_overlay *overlay)
 {
-	const char *path = overlay->entry->path;
+	const char *path = overlay->entry->place->path;
 	const char *fate = overlay->row->kind == TOOL_CACHE ? "is left out" : "is read-only";
 
 	if (overlay->error == -EAGAIN)

@@ -136,6 +136,21 @@ int home_put_link(int home, const char *path, const char *target)
 	return dir < 0 ? dir : -EBUSY;
 }
 
+int home_link_folder(int home, const char *path, const char *beside)
+{
+	const char *name = NULL;
+	auto_fd int dir = open_parent(home, path, &name);
+	struct stat st;
+
+	if (dir < 0)
+		return dir;
+	if (files_remove_tree(dir, beside) < 0 &&
+	    fstatat(dir, beside, &st, AT_SYMLINK_NOFOLLOW) == 0)
+		clear_away(dir, beside, &st);
+	(void)renameat(dir, name, dir, beside);
+	return home_put_link(home, path, beside);
+}
+
 static struct timespec time_of(uint64_t stamp)
 {
 	return (struct timespec){ TOOL_SETTINGS_TIME, (long)(stamp % 1000000000) };

@@ -33,6 +33,9 @@ int home_provide(int home, const char *path, bool is_directory);
 
 int home_put_link(int home, const char *path, const char *target);
 
+/* Moves what is at `path` to the name `beside`, in place of all that was there, and links to it. */
+int home_link_folder(int home, const char *path, const char *beside);
+
 /* A copy of a host's file bears, in its time of modification, a stamp of what it was made from. */
 enum home_copy {
 	COPY_ABSENT,

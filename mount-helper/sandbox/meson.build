@@ -32,6 +32,7 @@ helper_sources += files(
   'mount_plan.c',
   'mounts.c',
   'namespaces.c',
+  'outdated.c',
   'remedy.c',
   'repository_hints.c',
   'rootfs.c',

@@ -259,6 +259,7 @@ static void entry_clear(struct mount_entry *entry)
 	free(entry->target);
 	free(entry->bare);
 	free(entry->own);
+	free(entry->link);
 }
 
 static void keep_outermost(struct mount_plan *plan)
@@ -303,6 +304,29 @@ static bool is_own(const struct mount_entry *entry)
 	return entry && (entry->kind == MOUNT_HOME || entry->kind == MOUNT_PRIVATE);
 }
 
+static bool holds_mount(const struct mount_plan *plan, const struct mount_entry *entry)
+{
+	for (size_t i = 0; i < plan->count; i++)
+		if (plan->items[i].parent == entry)
+			return true;
+	return false;
+}
+
+/* No mount point can be removed, but a link to one can. */
+static void put_behind_link(struct planner *planner, struct mount_entry *entry)
+{
+	char *path = text_format("%s.hedgefs", entry->path);
+
+	entry->link = entry->own;
+	entry->own = text_format("%s.hedgefs", entry->link);
+	if (path) {
+		free(entry->path);
+		entry->path = path;
+	}
+	if (!path || !entry->own)
+		planner->error = -ENOMEM;
+}
+
 /*
  * Where the tool would write without the overlay, so that what it has written before stays. One
  * upper layer may not hold another, and none may take the place of a link.
@@ -330,9 +354,14 @@ static void settle_overlays(struct planner *planner)
 	for (size_t i = 0; planner->error == 0 && i < planner->plan.count; i++) {
 		struct mount_entry *entry = &planner->plan.items[i];
 
-		if (entry->kind == MOUNT_OVERLAY &&
-		    !(entry->own = upper_layer(&planner->plan, entry)))
+		if (entry->kind != MOUNT_OVERLAY)
+			continue;
+		entry->own = upper_layer(&planner->plan, entry);
+		if (!entry->own)
 			planner->error = -ENOMEM;
+		else if (tool_rows[entry->place->row].is_removable && is_own(entry->parent) &&
+			 !holds_mount(&planner->plan, entry))
+			put_behind_link(planner, entry);
 	}
 }
 

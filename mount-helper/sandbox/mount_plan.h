@@ -39,6 +39,7 @@ struct mount_entry {
 	/* Of an overlay; a private folder has `own` alone. */
 	const struct tool_place *place;
 	char *own;            /* its path in the private home */
+	char *link;           /* that of a link to it at the cache's own place, or NULL */
 	char slot[SLOT_SIZE]; /* empty until caches_prepare() has it mounted */
 };
 

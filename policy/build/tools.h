@@ -18,11 +18,13 @@ enum tool_kind {
 struct tool_row {
 	const char *tool;
 	enum tool_kind kind;
-	const char *where;     /* $VARIABLE/rest and %tool:setting/rest, then its usual place */
-	const char *hides;     /* a name at the top of a cache that stays out */
-	const char *packages;  /* the folders among installs that have rows of their own */
-	const char *databases; /* a pattern in a cache; the host's win over older private copies */
-	const char *sets;      /* a variable's default, or a line of settings; see tool_default() */
+	const char *where;    /* $VARIABLE/rest and %tool:setting/rest, then its usual place */
+	const char *hides;    /* a name at the top of a cache that stays out */
+	const char *packages; /* the folders among installs that have rows of their own */
+	const char *replaced; /* a pattern for what changes under one name; see outdated.h */
+	const char *drafts;   /* the folder of a cache in which its tool begins every write */
+	const char *sets;     /* a variable's default, or a line of settings; see tool_default() */
+	bool is_removable;    /* a cache whose tool takes a link in its place, and removes that */
 };
 
 extern const struct tool_row tool_rows[];

@@ -191,6 +191,52 @@ programs_are_copied() {
 	done
 }
 
+@test "the newer of a private program, snapshot or index and the host's wins" {
+	files=("$HOME"/{go/bin/tool,.m2/repository/a/b/1-SNAPSHOT/b.jar,.cargo/registry/index/a/.cache/b,.cache/uv/simple-v1/a})
+	write_file "$HOME/go/bin/removed" first
+	for file in "${files[@]}"; do write_file "$file" first && write_file "$file-kept" first; done
+	hedgefs run -q --session s sh -ec 'rm ~/go/bin/removed; for file; do echo run | tee "$file" >"$file-kept"
+		touch -d 2001-01-01 "$file-kept"; done' sh "${files[@]}"
+	fenced 'test ! -e ~/go/bin/removed'
+	for file in "${files[@]}" "$HOME/go/bin/removed"; do write_file "$file" second; done
+	rm "$HOME/go/bin/tool" && write_file "$HOME/go/bin/tool" second && touch -d 2001-01-01 "$HOME/go/bin/tool"
+	same "$(hedgefs run --session s cat "${files[@]}" "$HOME/go/bin/removed" | uniq)" second
+	same "$(hedgefs run cat "${files[@]/%/-kept}" | uniq)" run
+	hedgefs stop
+}
+
+@test "a link in the private home does not lead the search for older files to the host" {
+	write_file "$O/old" kept && touch -d yesterday "$O/old"
+	fenced "mkdir -p ~/.m2/repository; ln -s $O ~/.m2/repository/a"
+	write_file "$HOME/.m2/repository/a/old" host
+	remember
+	fenced true
+	backing_unchanged
+}
+
+@test "npm cleans its cache, and the next run has the host's and what was added since" {
+	cache=$HOME/.npm/_cacache
+	for root in '' "$O/npm"; do
+		if [[ $root ]]; then export npm_config_cache=$root && cache=$root/_cacache; fi
+		write_file "$cache/hosts" host
+		remember_home
+		fenced "touch $cache/before; ln -s $O $cache/link"
+		fenced "npm cache clean --force --silent; test ! -e $cache; mkdir $cache; touch $cache/after"
+		same "$(fenced "ls $cache/ | xargs")" 'after hosts'
+		fenced 'npm cache clean --force --silent'
+		same "$(fenced "ls $cache/")" hosts
+		home_unchanged
+	done
+}
+
+@test "a cache that a session has cleaned stays so until that ends" {
+	write_file "$HOME/.npm/_cacache/hosts" host
+	hedgefs run -q --session s sh -ec 'cd ~/.npm; rm -r _cacache; mkdir _cacache; touch _cacache/after'
+	same "$(fenced 'ls ~/.npm/_cacache/')" after
+	hedgefs stop
+	same "$(fenced 'ls ~/.npm/_cacache/ | xargs')" 'after hosts'
+}
+
 @test "what the private home held before stays, and caches = off shows that alone" {
 	fenced 'mkdir -p ~/.npm/_cacache/d; echo run >~/.npm/_cacache/d/own'
 	write_file "$HOME/.npm/_cacache/d/hosts" host

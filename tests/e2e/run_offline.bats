@@ -68,6 +68,19 @@ publish_to_npm() {
 	as_outside hello 'npm ci --offline --silent; cat node_modules/greet/i.js'
 }
 
+@test "npm finds a version that the host has fetched since a run wrote to its index" {
+	serve
+	publish_to_npm
+	npm install --silent
+	fenced 'find ~/.npm/_cacache/index-v5 -type f -exec touch {} +'
+	fenced true
+	jq '.versions["2.0.0"] = .versions["1.0.0"] + {version: "2.0.0"}' "$O/served/greet" >"$T/greet"
+	touch -d '+1 minute' "$T/greet" && mv "$T/greet" "$O/served"
+	npm view --prefer-online greet@2.0.0 version
+	kill "$PID"
+	as_outside 2.0.0 'npm view --offline greet@2.0.0 version'
+}
+
 @test "cargo builds with a cached dependency and the user's flags, and installs privately" {
 	cargo new -q --lib "$O/greet"
 	echo 'pub const WORD: &str = "hello";' >"$O/greet/src/lib.rs"

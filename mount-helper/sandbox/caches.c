@@ -7,6 +7,7 @@
 #include "mount-helper/sandbox/caches.h"
 
 #include <fcntl.h>
+#include <glob.h>
 #include <inttypes.h>
 #include <sched.h>
 #include <string.h>
@@ -104,20 +105,28 @@ static int open_whiteouts(const struct cache_overlay *overlay)
 	return take_fd(&layer);
 }
 
-/* Where every write of the tool shows in one folder's time, the search is spared until then. */
+/* The search takes time for each private file, so it waits for a sign, if the row knows one. */
 static bool host_has_written(const struct cache_overlay *overlay, int lower)
 {
-	const char *folder = overlay->row->drafts;
-	struct record time;
+	const char *signs = overlay->row->touched;
+	auto_free char *pattern = signs ? path_join(fd_path(lower).text, signs) : NULL;
+	struct record times = { "" };
+	glob_t found = { 0 };
+	uintmax_t sum = 0;
 	struct stat st;
 
-	if (!folder || fstatat(lower, folder, &st, 0) < 0)
+	if (pattern && glob(pattern, GLOB_NOSORT, NULL, &found) == 0)
+		for (size_t i = 0; i < found.gl_pathc; i++)
+			if (stat(found.gl_pathv[i], &st) == 0)
+				sum += (uintmax_t)st.st_ctim.tv_sec << 30 |
+				       (uintmax_t)st.st_ctim.tv_nsec;
+	globfree(&found);
+	if (sum == 0)
 		return true;
-	(void)snprintf(time.text, sizeof(time.text), "%jx.%lx", (uintmax_t)st.st_ctim.tv_sec,
-		       st.st_ctim.tv_nsec);
-	if (record_is(overlay, "written", time.text))
+	(void)snprintf(times.text, sizeof(times.text), "%jx", sum);
+	if (record_is(overlay, "written", times.text))
 		return false;
-	(void)record_put(overlay, "written", time.text);
+	(void)record_put(overlay, "written", times.text);
 	return true;
 }
 

@@ -51,7 +51,7 @@ const struct tool_row tool_rows[] = {
 
 	ROW("cargo", INSTALLS, CARGO("bin"), .replaced = "*"),
 	ROW("cargo", SYSTEM, CARGO("env")),
-	ROW("cargo", CACHE, CARGO("registry"), .replaced = "index"),
+	ROW("cargo", CACHE, CARGO("registry"), .replaced = "index", .touched = "cache/*"),
 	ROW("cargo", CACHE, CARGO("git")),
 	ROW("cargo", SETTINGS, CARGO("config.toml")),
 	ROW("cargo", SETTINGS, CARGO("config")),
@@ -72,7 +72,7 @@ const struct tool_row tool_rows[] = {
 	ROW("node", VERSION_FILE, ".node-version"),
 	ROW("npm", PROGRAMS, "~/.npm-global/bin"),
 	ROW("npm", SYSTEM, "~/.npm-global/lib"),
-	ROW("npm", CACHE, NPM("_cacache"), .replaced = "index-v*", .drafts = "tmp",
+	ROW("npm", CACHE, NPM("_cacache"), .replaced = "index-v*", .touched = "tmp",
 	    .is_removable = true),
 	ROW("npm", CACHE, NPM("_npx")),
 	ROW("npm", SETTINGS, "$npm_config_userconfig $NPM_CONFIG_USERCONFIG ~/.npmrc"),
@@ -89,7 +89,7 @@ const struct tool_row tool_rows[] = {
 	ROW("pnpm", CACHE, "$npm_config_store_dir %npm:store-dir %pnpm:store-dir " PNPM("store"),
 	    .replaced = "v11/index.db", .sets = "pnpm_config_store_dir="),
 	ROW("pnpm", SETTINGS, XDG_CONFIG("pnpm/rc"), .sets = "store-dir="),
-	ROW("pnpm", CACHE, XDG_CACHE("pnpm"), .replaced = "metadata*"),
+	ROW("pnpm", CACHE, XDG_CACHE("pnpm"), .replaced = "metadata*", .touched = "metadata*/*"),
 	ROW("volta", PROGRAMS, "$VOLTA_HOME/bin ~/.volta/bin"),
 	ROW("volta", SYSTEM, "$VOLTA_HOME/tools ~/.volta/tools"),
 	ROW("yarn", CACHE, "$YARN_CACHE_FOLDER " XDG_CACHE("yarn")),
@@ -112,7 +112,7 @@ const struct tool_row tool_rows[] = {
 	ROW("uv", SYSTEM, "$UV_TOOL_DIR " XDG_DATA("uv/tools")),
 	/* uv warns each time that it cannot link from its cache. */
 	ROW("uv", CACHE, "$UV_CACHE_DIR %uv:cache-dir " XDG_CACHE("uv"), .replaced = "simple-v*",
-	    .sets = "UV_LINK_MODE=copy"),
+	    .touched = "archive-v*", .sets = "UV_LINK_MODE=copy"),
 	ROW("uv", SETTINGS, "$UV_CONFIG_FILE " XDG_CONFIG("uv/uv.toml")),
 
 	ROW("gradle", CACHE, GRADLE("caches/modules-2"), .replaced = "metadata-*/*.bin"),

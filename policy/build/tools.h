@@ -22,7 +22,7 @@ struct tool_row {
 	const char *hides;    /* a name at the top of a cache that stays out */
 	const char *packages; /* the folders among installs that have rows of their own */
 	const char *replaced; /* a pattern for what changes under one name; see outdated.h */
-	const char *drafts;   /* the folder of a cache in which its tool begins every write */
+	const char *touched;  /* one for folders that change whenever the tool fetches a package */
 	const char *sets;     /* a variable's default, or a line of settings; see tool_default() */
 	bool is_removable;    /* a cache whose tool takes a link in its place, and removes that */
 };

@@ -205,6 +205,17 @@ programs_are_copied() {
 	hedgefs stop
 }
 
+@test "an index is searched for older files each time that the host has fetched a package" {
+	registry=$HOME/.cargo/registry
+	write_file "$registry/index/a/b" 1 && write_file "$registry/cache/a/b-1.crate" 1
+	for version in 2 3; do
+		fenced "echo run >$registry/index/a/b"
+		same "$(fenced "cat $registry/index/a/b")" run
+		write_file "$registry/index/a/b" $version && write_file "$registry/cache/a/b-$version.crate" $version
+		same "$(fenced "cat $registry/index/a/b")" $version
+	done
+}
+
 @test "a link in the private home does not lead the search for older files to the host" {
 	write_file "$O/old" kept && touch -d yesterday "$O/old"
 	fenced "mkdir -p ~/.m2/repository; ln -s $O ~/.m2/repository/a"

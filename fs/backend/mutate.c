@@ -1,6 +1,7 @@
 #include "fs/backend/permit.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/xattr.h>
 
 #include "fs/backend/open.h"
@@ -33,25 +34,46 @@ static int hand_over(int dir_fd, const char *name, int fd, struct owner owner)
 	return result;
 }
 
-int backing_create(const struct permit *permit, int flags, mode_t mode, struct owner owner)
+#define NO_UMASK (-1)
+
+/* Gives this thread alone the creator's umask, if that matters. *ret_own is to be put back. */
+static int borrow_umask(struct creator creator, mode_t mode, int *ret_own)
+{
+	if (!(mode & creator.umask))
+		return 0;
+	if (unshare(CLONE_FS) < 0)
+		return -errno;
+	*ret_own = (int)umask(creator.umask);
+	return 0;
+}
+
+static void restore_umask(const int *own)
+{
+	if (*own != NO_UMASK)
+		umask((mode_t)*own);
+}
+
+#define auto_umask __attribute__((cleanup(restore_umask)))
+
+int backing_create(const struct permit *permit, int flags, mode_t mode, struct creator creator)
 {
 	if (permit->overlay)
 		return permit->overlay->make(permit->overlay->context, permit->path, flags,
-					     S_IFREG | mode);
+					     S_IFREG | (mode & ~creator.umask));
 
 	const char *name = path_name(permit->path);
+	auto_umask int own = NO_UMASK;
 	auto_fd int dir_fd = backing_pin_parent(permit->backing, permit->path);
+	int result = dir_fd < 0 ? dir_fd : borrow_umask(creator, mode, &own);
 
-	if (dir_fd < 0)
-		return dir_fd;
+	if (result < 0)
+		return result;
 
 	auto_fd int fd = openat(dir_fd, name, flags | O_CREAT | O_EXCL | O_CLOEXEC, mode);
 
 	if (fd < 0)
 		return -errno;
-
-	int result = changes_owner(owner) ? hand_over(dir_fd, name, fd, owner) : 0;
-
+	result = changes_owner(creator.owner) ? hand_over(dir_fd, name, fd, creator.owner) : 0;
 	return result < 0 ? result : take_fd(&fd);
 }
 
@@ -72,21 +94,25 @@ static int make_in(int dir_fd, const char *name, mode_t mode, const char *link_t
 }
 
 int backing_make(const struct permit *permit, mode_t mode, const char *link_text,
-		 struct owner owner)
+		 struct creator creator)
 {
 	if (permit->overlay)
-		return permit->overlay->make(permit->overlay->context, permit->path, -1, mode);
+		return permit->overlay->make(permit->overlay->context, permit->path, -1,
+					     mode & ~creator.umask);
 
 	const char *name = path_name(permit->path);
+	auto_umask int own = NO_UMASK;
 	auto_fd int dir_fd = backing_pin_parent(permit->backing, permit->path);
-	int result = dir_fd < 0 ? dir_fd : make_in(dir_fd, name, mode, link_text);
+	int result = dir_fd < 0 ? dir_fd : borrow_umask(creator, mode, &own);
 
-	if (result < 0 || !changes_owner(owner))
+	if (result == 0)
+		result = make_in(dir_fd, name, mode, link_text);
+	if (result < 0 || !changes_owner(creator.owner))
 		return result;
 
 	auto_fd int fd = backing_pin_in(permit->backing, dir_fd, name);
 
-	return fd < 0 ? fd : hand_over(dir_fd, name, fd, owner);
+	return fd < 0 ? fd : hand_over(dir_fd, name, fd, creator.owner);
 }
 
 int backing_remove(const struct permit *permit, mode_t type)

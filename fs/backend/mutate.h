@@ -14,14 +14,20 @@ struct owner {
 	gid_t gid;
 };
 
-#define OWNER_UNCHANGED ((struct owner){ (uid_t)-1, (gid_t)-1 })
+/* For whom a name is made. As for any program, a default ACL takes the place of the umask. */
+struct creator {
+	struct owner owner;
+	mode_t umask; /* 0 leaves the process's own */
+};
+
+#define CREATOR_SELF ((struct creator){ .owner = { (uid_t)-1, (gid_t)-1 } })
 
 /* Creates a regular file that must not exist, and returns it opened with `flags`. */
-int backing_create(const struct permit *permit, int flags, mode_t mode, struct owner owner);
+int backing_create(const struct permit *permit, int flags, mode_t mode, struct creator creator);
 
 /* Makes a directory, FIFO, socket, empty file, or a symlink that holds `link_text`. */
 int backing_make(const struct permit *permit, mode_t mode, const char *link_text,
-		 struct owner owner);
+		 struct creator creator);
 
 int backing_remove(const struct permit *permit, mode_t type);
 int backing_rename(const struct permit *permit, unsigned flags);

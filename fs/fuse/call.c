@@ -168,25 +168,15 @@ const struct rule *call_forbidden_mode(mode_t mode)
 	return !S_ISDIR(mode) && (mode & (S_ISUID | S_ISGID)) ? &set_id : NULL;
 }
 
-struct owner call_owner(const struct call *call)
+struct creator call_creator(const struct call *call)
 {
-	if (!call->fence->shared || geteuid() != 0)
-		return OWNER_UNCHANGED;
-	return (struct owner){ call->requester.caller.uid, call->requester.caller.gid };
-}
+	struct creator creator = CREATOR_SELF;
 
-mode_t call_creation_mode(const struct call *call, const struct location *dir)
-{
-	mode_t masked = call->mode & ~(fuse_req_ctx(call->req)->umask & ACCESSPERMS);
-	struct stat st;
-
-	if (masked == call->mode)
-		return masked;
-
-	auto_fd int fd = backing_pin(call->view->backing, dir->path, &st);
-	bool has_acl = fd >= 0 && backing_getxattr(fd, "system.posix_acl_default", NULL, 0) > 0;
-
-	return has_acl ? call->mode : masked;
+	creator.umask = fuse_req_ctx(call->req)->umask & ACCESSPERMS;
+	if (call->fence->shared && geteuid() == 0)
+		creator.owner =
+			(struct owner){ call->requester.caller.uid, call->requester.caller.gid };
+	return creator;
 }
 
 struct fuse_entry_param call_entry_param(const struct call *call, const struct entry_reply *entry)

@@ -74,11 +74,7 @@ static inline struct handle *file_handle(const struct fuse_file_info *file)
 	return (struct handle *)(uintptr_t)file->fh;
 }
 
-/* Who is to own what the call creates. */
-struct owner call_owner(const struct call *call);
-
-/* Its mode in `dir`: less the caller's umask, unless a default ACL takes the place of that. */
-mode_t call_creation_mode(const struct call *call, const struct location *dir);
+struct creator call_creator(const struct call *call);
 
 struct fuse_entry_param call_entry_param(const struct call *call, const struct entry_reply *entry);
 

@@ -47,8 +47,7 @@ static int enter_made(struct call *call, const struct location *dir, const struc
 static int apply_make(const struct permit *permit, struct change_files *files, void *context)
 {
 	struct call *call = context;
-	int result = backing_make(permit, call_creation_mode(call, &files->dir), files->link_text,
-				  call_owner(call));
+	int result = backing_make(permit, call->mode, files->link_text, call_creator(call));
 
 	if (result == 0)
 		call->late_error = enter_made(call, &files->dir, &files->at, &files->outward);

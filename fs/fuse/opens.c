@@ -194,9 +194,8 @@ static int enter_created_file(struct call *call, const struct change_files *file
 static int apply_create(const struct permit *permit, struct change_files *files, void *context)
 {
 	struct call *call = context;
-	auto_fd int fd =
-		backing_create(permit, backing_flags(call->file.flags),
-			       call_creation_mode(call, &files->dir) & ALLPERMS, call_owner(call));
+	auto_fd int fd = backing_create(permit, backing_flags(call->file.flags),
+					call->mode & ALLPERMS, call_creator(call));
 
 	/* The host made the file after the kernel's lookup. ESTALE has that done again. */
 	if (fd == -EEXIST && !(call->file.flags & O_EXCL))

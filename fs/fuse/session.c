@@ -107,7 +107,7 @@ int fence_serve(struct fence *fence, struct fence_device device, int stop_fd)
 
 	if (!session)
 		return -ENOMEM;
-	/* The caller's applies: see call_creation_mode(). */
+	/* The caller's applies: see call_creator(). */
 	umask(0);
 
 	int result = session_connect(session, &fd);

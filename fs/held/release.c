@@ -15,7 +15,7 @@
 static int fill(const struct permit *permit, const struct held_version *version)
 {
 	const struct timespec times[2] = { { .tv_nsec = UTIME_OMIT }, version->modified };
-	auto_fd int fd = backing_create(permit, O_WRONLY, S_IRUSR | S_IWUSR, OWNER_UNCHANGED);
+	auto_fd int fd = backing_create(permit, O_WRONLY, S_IRUSR | S_IWUSR, CREATOR_SELF);
 
 	if (fd < 0)
 		return fd;
@@ -40,7 +40,7 @@ static int make_call(const struct permit *permit, const struct change *change,
 		return backing_rename(permit, 0);
 	if (change->kind == CHANGE_CREATE)
 		return S_ISDIR(change->type)
-			       ? backing_make(permit, version->mode, NULL, OWNER_UNCHANGED)
+			       ? backing_make(permit, version->mode, NULL, CREATOR_SELF)
 			       : fill(permit, version);
 
 	auto_fd int pin = backing_pin_permitted(permit, &st);

@@ -257,7 +257,7 @@ static int change_folder(const struct dotfile_tree *tree, const char *path, enum
 	int result = step.error;
 
 	if (result == 0 && kind == CHANGE_CREATE)
-		result = backing_make(&permit, S_IFDIR | S_IRWXU, NULL, OWNER_UNCHANGED);
+		result = backing_make(&permit, S_IFDIR | S_IRWXU, NULL, CREATOR_SELF);
 	else if (result == 0)
 		result = backing_remove(&permit, S_IFDIR);
 	journal_after(tree->journal, step, &change, result);
@@ -327,13 +327,13 @@ static int create_link(const struct permit *permit, int source)
 	auto_free char *text = NULL;
 	int result = backing_pinned_link(source, &text);
 
-	return result < 0 ? result : backing_make(permit, S_IFLNK, text, OWNER_UNCHANGED);
+	return result < 0 ? result : backing_make(permit, S_IFLNK, text, CREATOR_SELF);
 }
 
 static int create_file(const struct permit *permit, int source, mode_t mode)
 {
 	auto_fd int from = backing_reopen_as_owner(source);
-	auto_fd int to = from < 0 ? from : backing_create(permit, O_WRONLY, 0600, OWNER_UNCHANGED);
+	auto_fd int to = from < 0 ? from : backing_create(permit, O_WRONLY, 0600, CREATOR_SELF);
 	int result = to < 0 ? to : backing_copy(from, to);
 
 	return result < 0 ? result : fd_result(fchmod(to, mode & ALLPERMS));
@@ -395,7 +395,7 @@ static int copy_to_home(const struct dotfile_sync *sync, const char *name, bool 
 
 	/* Without it, `git config --global` would write to the file that each run makes anew. */
 	if (result == 0 && !exists && strcmp(name, ".gitconfig") == 0)
-		(void)backing_make(&permit, S_IFREG | S_IRUSR | S_IWUSR, NULL, OWNER_UNCHANGED);
+		(void)backing_make(&permit, S_IFREG | S_IRUSR | S_IWUSR, NULL, CREATOR_SELF);
 	return result;
 }
 

@@ -138,7 +138,7 @@ static int make_node(struct restorer *restorer, const char *path, const struct f
 
 	if (result == 0)
 		result = backing_make(&restorer->permit, restorer->change.type | S_IRWXU, text,
-				      OWNER_UNCHANGED);
+				      CREATOR_SELF);
 	conclude(restorer, result);
 	return result == 0 && S_ISDIR(state->mode) ? open_to_owner(&restorer->permit) : result;
 }
@@ -149,7 +149,7 @@ static int create_copy(struct restorer *restorer, int announced, int from_fd)
 	auto_fd int fd =
 		conclude(restorer, announced < 0 ? announced
 						 : backing_create(&restorer->permit, O_WRONLY, 0600,
-								  OWNER_UNCHANGED));
+								  CREATOR_SELF));
 
 	if (fd < 0)
 		return fd;

@@ -1,6 +1,7 @@
 fs_sources += files(
   'check.c',
   'client.c',
+  'event_batch.c',
   'explain.c',
   'gate.c',
   'hardlinks.c',

@@ -3,9 +3,9 @@
 #include <poll.h>
 #include <string.h>
 #include <sys/eventfd.h>
-#include <sys/inotify.h>
 #include <sys/ioctl.h>
 
+#include "fs/access/event_batch.h"
 #include "fs/access/replay_queue.h"
 #include "fs/git/guard.h"
 #include "fs/inode/freshness.h"
@@ -18,7 +18,6 @@
 
 /* Reports gather this long after a batch. A burst, mostly of our own making, then costs little. */
 #define PAUSE_MS 10
-#define BATCH_BYTES 65536
 
 /* While replays wait, the launchers are reminded this often. */
 #define REMIND_MS 200
@@ -28,8 +27,6 @@
 
 /* Beyond this many changes in the store, every node is looked at again. */
 #define ANNOUNCED_MAX 4096
-
-#define NAME_EVENTS (IN_CREATE | IN_DELETE | IN_MOVE)
 
 struct watcher {
 	struct fs_view *view;
@@ -215,8 +212,8 @@ static void sweep(struct watcher *watcher)
 		sweep_node(watcher, nodes.nodes[i]);
 }
 
-static void take_event(struct watcher *watcher, const struct inotify_event *event, bool is_repeat,
-		       bool listing_dropped)
+static void take_event(struct watcher *watcher, const struct inotify_event *event,
+		       struct event_news news)
 {
 	struct fs_view *view = watcher->view;
 	auto_rwlock held = rwlock_share(&view->paths);
@@ -227,7 +224,7 @@ static void take_event(struct watcher *watcher, const struct inotify_event *even
 	for (size_t i = 0; i < dirs.count; i++) {
 		struct node *dir = dirs.nodes[i];
 
-		if (!replay_queue_report(watcher->replays, dir, event))
+		if (news.of_change && !replay_queue_report(watcher->replays, dir, event))
 			miss_reports(watcher);
 		if (event->mask & IN_IGNORED) {
 			tree_lose_directory(view->tree, dir);
@@ -235,29 +232,22 @@ static void take_event(struct watcher *watcher, const struct inotify_event *even
 		}
 		if (event->len == 0)
 			notifier_drop_attributes(view->notifier, dir);
-		else if (!is_repeat && recheck_spellings(view, dir, event->name) < 0)
+		else if (news.of_name && recheck_spellings(view, dir, event->name) < 0)
 			watcher->lost = -ENOMEM;
-		if ((event->mask & (NAME_EVENTS | IN_IGNORED)) && !listing_dropped)
+		if (news.of_listing)
 			notifier_drop_listing(view->notifier, dir);
 	}
 }
 
-/* The whole batch happened before any of it is looked at, so one look serves a run of reports. */
-static bool repeats(const struct inotify_event *event, const struct inotify_event *last)
+/* Returns how many bytes of events it took. */
+static int read_batch(struct watcher *watcher)
 {
-	return last && !(event->mask & NAME_EVENTS) && event->wd == last->wd && event->len > 0 &&
-	       last->len > 0 && strcmp(event->name, last->name) == 0;
-}
+	struct event_batch batch;
+	struct event_news news;
+	time_t now = time(NULL);
+	int size = event_batch_read(watcher->inotify_fd, &batch);
 
-static void take_batch(struct watcher *watcher, const char *batch, size_t size)
-{
-	const struct inotify_event *last = NULL;
-	int listed = -1;
-
-	for (size_t at = 0; at < size;) {
-		const struct inotify_event *event = (const void *)(batch + at);
-
-		at += sizeof(*event) + event->len;
+	for (const struct inotify_event *event; (event = event_batch_next(&batch, &news));) {
 		/* A request may have found the move first, and taken the name from its node. */
 		if (event->mask & (IN_MOVED_FROM | IN_Q_OVERFLOW))
 			view_recheck_open_files(watcher->view);
@@ -265,27 +255,12 @@ static void take_batch(struct watcher *watcher, const char *batch, size_t size)
 			miss_reports(watcher);
 			watcher_sweep(watcher);
 		} else {
-			take_event(watcher, event, repeats(event, last), event->wd == listed);
+			take_event(watcher, event, news);
 		}
-		if (event->mask & NAME_EVENTS)
-			listed = event->wd;
-		last = event;
 	}
-}
-
-/* Returns how many bytes of events it took. */
-static int read_batch(struct watcher *watcher)
-{
-	_Alignas(struct inotify_event) char batch[BATCH_BYTES];
-	time_t now = time(NULL);
-	ssize_t size = read(watcher->inotify_fd, batch, sizeof(batch));
-
-	if (size <= 0)
-		return 0;
-	take_batch(watcher, batch, (size_t)size);
-	if (size < BATCH_BYTES / 2)
+	if (size > 0 && size < EVENT_BATCH_BYTES / 2)
 		watcher->complete_at = now;
-	return (int)size;
+	return size;
 }
 
 static void on_announced(void *context, const char *path)
@@ -446,7 +421,7 @@ static void *watch(void *context)
 
 		if (atomic_exchange(&watcher->sweep_wanted, false))
 			sweep(watcher);
-		if (size < BATCH_BYTES / 2 && !watcher->stopped)
+		if (size < EVENT_BATCH_BYTES / 2 && !watcher->stopped)
 			poll(fds, 1, PAUSE_MS);
 		review(watcher);
 		replays_wait = replay_queue_dispatch(watcher->replays);

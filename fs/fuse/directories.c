@@ -284,6 +284,10 @@ static int describe(const struct readdir_page *page, const struct dir_entry *lis
 						     .st_ino = listed->inode } };
 	if (view->layout == LAYOUT_MOUNT && strcmp(at.path, view->workspace) == 0)
 		return 0;
+	if (tree_is_cached(view->tree, page->dir.node, listed->name, inode_of(&ret->attributes))) {
+		ret->attributes.st_mode = S_IFREG;
+		return 0;
+	}
 	result = look(page, &at, listed->name, &info);
 	if (result == -ENOENT)
 		return result;

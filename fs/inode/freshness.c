@@ -230,6 +230,17 @@ void tree_note_attributes(struct node_tree *tree, struct node *node, const struc
 	node_note_reply(tree, node, st->st_nlink);
 }
 
+bool tree_is_cached(struct node_tree *tree, const struct node *dir, const char *name,
+		    struct inode_id inode)
+{
+	TREE_LOCKED(tree);
+	const struct node *node = node_find(tree, dir, name, SLOT_FIRST);
+
+	return node && node->kind == NODE_REAL && S_ISREG(node->type) &&
+	       inode_same(node->inode, inode) && node->lookups > 0 && !node->recheck_until &&
+	       (!node->dropped_stamp || node->dropped_stamp == node->sent_stamp);
+}
+
 bool tree_is_own_state(struct node_tree *tree, const struct node *node, const struct stat *st)
 {
 	TREE_LOCKED(tree);

@@ -54,6 +54,10 @@ void tree_note_attributes(struct node_tree *tree, struct node *node, const struc
 /* Notes a write(2) that has stored something. The kernel then drops the size and the times. */
 void tree_note_write(struct node_tree *tree, struct node *node);
 
+/* Whether the kernel was told all about the regular file at this name, and still believes it. */
+bool tree_is_cached(struct node_tree *tree, const struct node *dir, const char *name,
+		    struct inode_id inode);
+
 /* Whether `st` is just what this mount's own last change left, and told the kernel. */
 bool tree_is_own_state(struct node_tree *tree, const struct node *node, const struct stat *st);
 

@@ -144,6 +144,22 @@ static void a_small_file_written_through_the_view_comes_with_its_open(void **sta
 	assert_budgets(*state, budgets, LENGTH(budgets));
 }
 
+/* A listing leaves out what the kernel knows, and these it does not. */
+static void a_new_listing_brings_the_attributes_that_have_changed(void **state)
+{
+	static const struct budget budgets[] = {
+		{ "ls -l m/d1 m/d2 >/dev/null", "", LONG_MAX },
+		{ "for file in m/d1/x*; do echo new >$file; done; mktemp m/d1/yXXXXXX;"
+		  "test $(find m/d1 -size 4c | wc -l) = 25",
+		  "GETATTR", 5 },
+		{ "for file in w/d2/x*; do echo new >$file; done; mktemp w/d2/yXXXXXX", "",
+		  LONG_MAX },
+		{ "find m/d2 -size 4c", "GETATTR", 5 },
+	};
+
+	assert_budgets(*state, budgets, LENGTH(budgets));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -153,6 +169,7 @@ int main(void)
 		fixture_test(a_repeated_find_stays_in_the_kernel),
 		fixture_test(a_file_that_has_not_changed_is_read_once),
 		fixture_test(a_small_file_written_through_the_view_comes_with_its_open),
+		fixture_test(a_new_listing_brings_the_attributes_that_have_changed),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

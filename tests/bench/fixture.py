@@ -4,6 +4,7 @@ import os
 import random
 import shutil
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from pathlib import Path
 
 import corpus
@@ -31,6 +32,7 @@ class Fixture:
         (root / MARKER).touch()
         self.root = root.resolve()
         self.hedgefs = hedgefs
+        self.mounts = ExitStack()  # those that last for a table
         self.env = {
             "PATH": os.environ.get("PATH", os.defpath),
             "LC_ALL": "C",

@@ -16,7 +16,7 @@ import report
 from fixture import Fixture
 from probes import PROBES, Effort
 from process import BenchError, expect
-from real_work import lasting_supervisors
+from real_work import lasting_views
 from rows import TABLES, Row, Table
 from views import Contender
 
@@ -133,7 +133,7 @@ def print_section(title: str, lines: Iterable[str]) -> None:
 def print_table(fixture: Fixture, table: Table, options: argparse.Namespace) -> None:
     rows = [row for row in table.rows if {row.name, table.name} & {*options.rows}]
     rounds = options.rounds or table.rounds
-    with lasting_supervisors(fixture):
+    with lasting_views(fixture):
         results = sample_rows(fixture, rows, options.contenders, rounds)
     if results:
         print_section(f"{table.title}, medians of {rounds}", report.ratio_table(results, rows))

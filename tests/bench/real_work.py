@@ -2,6 +2,7 @@
 
 Each command is a run of its own. Each contender has its own copy of a project, so that neither
 wakes the other's watches, and a project's supervisor stays from round to round, as for a user.
+bubblewrap over a lasting fuse-overlayfs shows what FUSE costs with no rules, undo or watches.
 """
 
 import os
@@ -13,7 +14,7 @@ from pathlib import Path
 import corpus
 from fixture import SCRATCH, Fixture
 from process import Command, expect
-from views import Contender, Sample, Supervisor
+from views import Contender, Sample, Supervisor, is_mounted, overlay_command, serving
 from workloads import REPEATS, STATUS, WARM_UPS, bubblewrap, check_clean, middle
 
 MODULES = "node_modules"
@@ -28,7 +29,7 @@ class Project:
     path: Path
 
     def time(self, command: Command) -> tuple[Sample, str]:
-        if self.who is Contender.NATIVE:
+        if self.who is not Contender.HEDGEFS:
             home = self.fixture.env["HOME"]
             sandbox = [*bubblewrap(self.path), "--bind", home, home]
             outcome = self.fixture.run([*sandbox, "--", *command], self.path)
@@ -44,14 +45,22 @@ class Project:
 
 
 def project(fixture: Fixture, who: Contender, original: Path) -> Project:
-    return Project(fixture, who, fixture.copy_of(original, who.value))
+    if who is not Contender.OVERLAY:
+        return Project(fixture, who, fixture.copy_of(original, who.value))
+    point = fixture.root / f"{original.name}-{who.value}"
+    if not is_mounted(point):
+        point.mkdir(exist_ok=True)
+        command = overlay_command(fixture, original, point, f"{original.name}-upper")
+        fixture.mounts.enter_context(serving(fixture, command, point, fixture.root / "messages"))
+    return Project(fixture, who, point)
 
 
 @contextmanager
-def lasting_supervisors(fixture: Fixture) -> Iterator[None]:
+def lasting_views(fixture: Fixture) -> Iterator[None]:
     """They are stopped afterwards, and npm's cache leaves the home."""
     try:
-        yield
+        with fixture.mounts:
+            yield
     finally:
         for path in fixture.root.glob(f"*-{Contender.HEDGEFS.value}"):
             fixture.run([fixture.hedgefs, "stop"], path)

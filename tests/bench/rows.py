@@ -13,6 +13,7 @@ from workloads import Start
 SCALED_ROUNDS = 3  # a sample on the large tree takes seconds
 
 PAIR = (Contender.NATIVE, Contender.HEDGEFS)
+TRIO = (*PAIR, Contender.OVERLAY)
 READERS = (*PAIR, Contender.BINDFS, Contender.OVERLAY)
 WRITERS = (*READERS, Contender.NO_UNDO)
 
@@ -61,13 +62,13 @@ def grows_with_tree(name: str) -> Limit:
 
 
 RUN_ROWS = (
-    Row("npm-ci", "npm ci --offline of a TypeScript project", real_work.npm_ci, PAIR, Limit(1.3)),
-    Row("tsc", "tsc on it", real_work.tsc, PAIR, Limit(1.1)),
-    Row("import", "Node importing three packages", real_work.node_imports, PAIR, Limit(1.15)),
-    Row("rm-modules", "rm -r node_modules", real_work.remove_modules, PAIR, Limit(1.5)),
-    Row("cc", "40 small C files, two at a time", real_work.compile_small_files, PAIR, Limit(1.1)),
-    Row("git", "git status of /usr/include, again", real_work.status_of_headers, PAIR, Limit(1.3)),
-    Row("search", "repeated rg over that copy", real_work.search_headers, PAIR, Limit(1.5)),
+    Row("npm-ci", "npm ci --offline of a TypeScript project", real_work.npm_ci, TRIO, Limit(1.3)),
+    Row("tsc", "tsc on it", real_work.tsc, TRIO, Limit(1.1)),
+    Row("import", "Node importing three packages", real_work.node_imports, TRIO, Limit(1.15)),
+    Row("rm-modules", "rm -r node_modules", real_work.remove_modules, TRIO, Limit(1.5)),
+    Row("cc", "40 small C files, two at a time", real_work.compile_small_files, TRIO, Limit(1.1)),
+    Row("git", "git status of /usr/include, again", real_work.status_of_headers, TRIO, Limit(1.3)),
+    Row("search", "repeated rg over that copy", real_work.search_headers, TRIO, Limit(1.5)),
     Row("true", "true", real_work.true, PAIR, Limit(1.5)),
 )
 

@@ -1,4 +1,4 @@
-"""The contenders. Each shows the same tree, and only one is mounted at a time."""
+"""The contenders. Each shows the same tree."""
 
 import json
 import os
@@ -14,6 +14,8 @@ from typing import Any
 
 from fixture import Fixture
 from process import Command, await_exit, expect, wait_until
+
+UPPER = "upper"  # where fuse-overlayfs stores what is written
 
 
 class Contender(Enum):
@@ -84,13 +86,16 @@ class View:
         return Sample(outcome.seconds, requests, files), outcome.output
 
 
+def overlay_command(fixture: Fixture, tree: Path, point: Path, upper: str) -> Command:
+    layers = f"upperdir={fixture.emptied(upper)},workdir={fixture.emptied(f'{upper}-work')}"
+    return ["fuse-overlayfs", "-f", "-o", f"lowerdir={tree},{layers}", point]
+
+
 def mount_command(fixture: Fixture, who: Contender, tree: Path, point: Path) -> Command:
     if who is Contender.BINDFS:
         return ["bindfs", "-f", "--no-allow-other", tree, point]
     if who is Contender.OVERLAY:
-        upper, work = fixture.emptied("upper"), fixture.emptied("work")
-        layers = f"lowerdir={tree},upperdir={upper},workdir={work}"
-        return ["fuse-overlayfs", "-f", "-o", layers, point]
+        return overlay_command(fixture, tree, point, UPPER)
     options: list[str | Path] = []
     if who is Contender.NO_UNDO:
         options = ["--no-undo"]
@@ -137,5 +142,5 @@ def new_view(fixture: Fixture, who: Contender, tree: Path) -> Iterator[View]:
         supervisor = stack.enter_context(new_supervisor(fixture, tree)) if who.is_hedgefs else None
         command = mount_command(fixture, who, tree, point)
         launcher = stack.enter_context(serving(fixture, command, point, messages))
-        stored = fixture.root / "upper" if who is Contender.OVERLAY else tree
+        stored = fixture.root / UPPER if who is Contender.OVERLAY else tree
         yield View(fixture, point, stored, supervisor, launcher)

@@ -47,13 +47,14 @@ foreach group : [
 endforeach
 
 fuzzers = []
-foreach name, source : fuzz_sources
+foreach build : fuzz_builds
+  name = build[0]
   program = executable(
     name,
-    source,
+    build[1],
     dependencies: fuzz_dep,
     link_whole: fuzz_lib,
-    link_args: fuzzing ? '-fsanitize=fuzzer' : [],
+    link_args: build[2],
   )
   fuzzers += program
   test_files += fuzzing ? [] : [[name, 'unit', program, ['once']]]

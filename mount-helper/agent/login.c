@@ -24,14 +24,47 @@
 #define VALUE_MAX 16384
 #define FIELDS_MAX 128
 
+/* Steps past them. False if there are none. */
+static bool skip_digits(const char **at)
+{
+	const size_t count = strspn(*at, "0123456789");
+
+	*at += count;
+	return count > 0;
+}
+
+/* json-c also takes NaN, 01.5 and 1., and writes them back so. An agent could not read that file.
+ */
+static bool is_json_number(const char *at)
+{
+	at += *at == '-';
+	if (*at == '0')
+		at++;
+	else if (!skip_digits(&at))
+		return false;
+	if (*at == '.') {
+		at++;
+		if (!skip_digits(&at))
+			return false;
+	}
+	if (*at != 'e' && *at != 'E')
+		return !*at;
+	at += at[1] == '+' || at[1] == '-' ? 2 : 1;
+	return skip_digits(&at) && !*at;
+}
+
 static bool is_plain_scalar(struct json_object *value)
 {
 	if (json_object_is_type(value, json_type_string))
 		return strspn(json_object_get_string(value), VALUE_CHARACTERS) ==
 		       (size_t)json_object_get_string_len(value);
+	if (json_object_is_type(value, json_type_double)) {
+		const char *text = json_object_get_string(value);
+
+		return text && is_json_number(text);
+	}
 	return json_object_is_type(value, json_type_boolean) ||
-	       json_object_is_type(value, json_type_int) ||
-	       json_object_is_type(value, json_type_double);
+	       json_object_is_type(value, json_type_int);
 }
 
 static bool is_plain(struct json_object *value)

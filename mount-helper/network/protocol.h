@@ -40,7 +40,7 @@ struct relay_event {
 	enum op op;
 	enum verdict verdict;
 	enum audit_outcome outcome;
-	bool guarded;
+	uint8_t guarded;  /* no bool, since any byte may arrive */
 	uint64_t id;      /* of a question */
 	unsigned timeout; /* likewise */
 	struct endpoint_text target;

@@ -220,12 +220,12 @@ static bool starts(const char *line, const char *prefix)
 static void write_heading(const char *names, FILE *out)
 {
 	const char *quote = *names == '"' || strstr(names, " /") ? "\"" : "";
-	const size_t half = (strlen(names) - 1) / 2;
-	const size_t quotes = *names == '"';
+	const int half = ((int)strlen(names) - 1) / 2;
+	const int quotes = *names == '"';
 	const char *path = names + quotes + 1;
-	const int size = (int)(half - 1 - 2 * quotes);
+	const int size = half - 1 - 2 * quotes;
 
-	if (names[half] == ' ' && memcmp(path, path + half + 1, (size_t)size) == 0)
+	if (size > 0 && names[half] == ' ' && memcmp(path, path + half + 1, (size_t)size) == 0)
 		(void)fprintf(out, "diff --git %sa%.*s%s %sb%.*s%s\n", quote, size, path, quote,
 			      quote, size, path, quote);
 	else
@@ -244,10 +244,12 @@ static void write_mended(char *line, size_t length, FILE *out)
 		char *name = strchr(strchr(line, ' ') + 1, ' ') + 1;
 
 		name += *name == '"';
-		memmove(name, name + 2, length - (size_t)(name + 2 - line));
-		length -= 2;
+		if (*name != '\0' && name[1] == '/') {
+			memmove(name, name + 2, length - (size_t)(name + 2 - line));
+			length -= 2;
+		}
 	}
-	if (starts(line, heading))
+	if (starts(line, heading) && strlen(line) == length)
 		write_heading(line + strlen(heading), out);
 	else
 		(void)fwrite(line, 1, length, out);

@@ -246,7 +246,8 @@ static void print_blobs(FILE *out, const char *raw)
 					      ? name_length(line + old_at)
 					      : 0;
 
-		if (length && name_length(line + old_at + length + 1))
+		if (length && line[old_at + length] == ' ' &&
+		    name_length(line + old_at + length + 1))
 			(void)fprintf(out, "%c%.*s\n", LEDGER_FENCED, FENCED_DIGITS,
 				      line + old_at + length + 1);
 	}

@@ -42,6 +42,22 @@ char *input_text(struct input input)
 	return text;
 }
 
+char **input_lines(struct input input, struct list *ret)
+{
+	while (input.size > 0) {
+		auto_free char *line = input_text(input_take(&input, "\n"));
+
+		require(list_append(ret, line) == 0);
+	}
+
+	char **lines = calloc(ret->count + 1, sizeof(*lines));
+
+	require(lines);
+	for (size_t i = 0; i < ret->count; i++)
+		lines[i] = ret->items[i];
+	return lines;
+}
+
 bool input_holds(struct input input, const char *part)
 {
 	return memmem(input.data, input.size, part, strlen(part)) != NULL;
@@ -63,9 +79,17 @@ static int remove_entry(const char *path, const struct stat *st, int type, struc
 	return remove(path);
 }
 
+void target_remove(const char *name)
+{
+	auto_free char *path = path_join(target_folder(), name);
+
+	require(path);
+	(void)nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+}
+
 static void remove_folder(void)
 {
-	(void)nftw(target_folder(), remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+	target_remove("");
 }
 
 const char *target_folder(void)
@@ -92,6 +116,15 @@ void input_save(struct input input, const char *name)
 	FILE *file = fopen(path, "we");
 
 	require(file && fwrite(input.data, 1, input.size, file) == input.size && fclose(file) == 0);
+}
+
+void target_make_repository(void)
+{
+	static const char head[] = "ref: refs/heads/main\n";
+
+	input_save((struct input){ head, strlen(head) }, ".git/HEAD");
+	input_save((struct input){ "", 0 }, ".git/objects/info/packs");
+	input_save((struct input){ "", 0 }, ".git/refs/heads/main");
 }
 
 bool same_text(const char *one, const char *other)

@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "policy/util/list.h"
 #include "policy/util/scope.h"
 #include "policy/util/text.h"
 
@@ -24,11 +25,21 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 _Noreturn void target_fail(const char *file, int line, const char *property);
 
+/*
+ * Declares stand_in_NAME(), which other files then call in the place of NAME(). meson.build must
+ * list it.
+ */
+#define STAND_IN(name) __typeof__(name) stand_in_##name __asm__("__wrap_" #name)
+
 /* Takes the part before the first `separator`, or all, and leaves the rest in *input. */
 struct input input_take(struct input *input, const char *separator);
 
 /* An allocated copy, up to the first NUL. */
 char *input_text(struct input input);
+
+/* Appends each line, up to its first NUL. Returns an allocated array of them that ends with NULL.
+ */
+char **input_lines(struct input input, struct list *ret);
 
 bool input_holds(struct input input, const char *part);
 
@@ -40,6 +51,12 @@ const char *target_folder(void);
 
 /* Writes the input to this relative path in that folder, with the folders on the way. */
 void input_save(struct input input, const char *name);
+
+/* Removes that relative path with all below it, if it is there. */
+void target_remove(const char *name);
+
+/* Makes that folder the checkout of a repository with nothing in it. */
+void target_make_repository(void);
 
 /* A secret that only its name gives away. */
 #define PLANTED "planted"

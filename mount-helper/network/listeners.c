@@ -92,6 +92,16 @@ static bool is_open(const struct network_relay *relay, const struct service *ser
 	return false;
 }
 
+static const char *cause_of(const struct network_relay *relay, int error)
+{
+	if (error == -EADDRINUSE)
+		return "a server in the sandbox has that port on every address; have it listen on "
+		       "127.0.0.1";
+	if (relay->listener_count == LISTENERS_MAX)
+		return "the relay has as many listeners as it may; allow fewer ports";
+	return strerror(-error);
+}
+
 void listeners_open_host(struct network_relay *relay, struct relayed_host *host)
 {
 	struct service service = { NETWORK_HOST, host, 0 };
@@ -103,10 +113,7 @@ void listeners_open_host(struct network_relay *relay, struct relayed_host *host)
 		if (result < 0)
 			report_line(relay, "cannot relay %s: %s",
 				    endpoint_format(host->lookup.name, service.port).text,
-				    result == -EADDRINUSE
-					    ? "a server in the sandbox has that port on every "
-					      "address; have it listen on 127.0.0.1"
-					    : strerror(-result));
+				    cause_of(relay, result));
 	}
 }
 

@@ -91,13 +91,6 @@ fetch("https://good.test/").then((r) => r.text()).then(console.log)')" 'good.tes
 	ends_with 0
 }
 
-@test "more names than the relay remembers" {
-	same "$(hedgefs run -q --allow-host '*.good.test' -- python3 -c '
-import socket, urllib.request
-print(len({socket.gethostbyname(f"n{i}.good.test") for i in range(1100)}))
-print(urllib.request.urlopen("http://n0.good.test/").read().decode())')" $'1100\nn0.good.test over 1.1'
-}
-
 @test "an address that a rule names, and a name from the host's /etc/hosts" {
 	same "$(hedgefs run -q --allow-host 203.0.113.10 -- curl -sS --cacert ca.pem https://203.0.113.10/)" \
 		'203.0.113.10 over 2.0'

@@ -109,6 +109,36 @@ static void a_head_has_a_bound(void **state)
 	assert_int_equal(inspector.state, INSPECT_REFUSED);
 }
 
+/* A hello for an address, of this size with its padding, in records of 1 KiB. */
+static enum inspect_state after_hello_of(size_t size)
+{
+	auto_free uint8_t *hello = calloc(size, 1);
+	auto_free char *stream = malloc(2 * size);
+	struct inspector inspector = { .host = "192.0.2.1" };
+	char *end = stream;
+
+	assert_true(hello && stream);
+	memcpy(hello, &(uint32_t){ htonl(1U << 24 | (uint32_t)(size - 4)) }, 4);
+	memcpy(hello + 42, &(uint16_t){ htons((uint16_t)(size - 44)) }, 2);
+	memcpy(hello + 44, &(uint32_t){ htonl(21U << 16 | (uint32_t)(size - 48)) }, 4);
+	for (size_t at = 0; at < size; at += 1024) {
+		const size_t part = size - at < 1024 ? size - at : 1024;
+
+		end = mempcpy(end, (char[]){ TLS_HANDSHAKE, 3, 3, (char)(part >> 8), (char)part },
+			      5);
+		end = mempcpy(end, hello + at, part);
+	}
+	inspect_client(&inspector, stream, (size_t)(end - stream));
+	return inspector.state;
+}
+
+static void a_hello_has_a_bound(void **state)
+{
+	(void)state;
+	assert_int_equal(after_hello_of(32 << 10), INSPECT_TLS_REPLY);
+	assert_int_equal(after_hello_of((32 << 10) + 1), INSPECT_REFUSED);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -116,6 +146,7 @@ int main(void)
 		cmocka_unit_test(a_chunks_line_must_end_in_crlf),
 		cmocka_unit_test(only_the_answer_to_an_upgrade_ends_the_checking),
 		cmocka_unit_test(a_head_has_a_bound),
+		cmocka_unit_test(a_hello_has_a_bound),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -18,3 +18,7 @@ play() {
 @test "after kill -9 of any process at a random point nothing is left, and undo restores the tree" {
 	play kill
 }
+
+@test "after kill -9 of the supervisor within an accept nothing is lost, and undo restores the tree" {
+	play accept
+}

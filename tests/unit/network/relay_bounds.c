@@ -345,16 +345,32 @@ static int start_relay(void **state)
 	return resolver_new(relay.loop, on_lookup, &relay, &relay.resolver);
 }
 
+static void on_alarm(int number)
+{
+	(void)number;
+	fail_msg("the relay is stuck");
+}
+
+/* By the real clock. A case takes a moment. */
+static int set_alarm(void **state)
+{
+	(void)state;
+	(void)alarm(20);
+	return sigaction(SIGALRM,
+			 &(struct sigaction){ .sa_handler = on_alarm, .sa_flags = SA_NODEFER },
+			 NULL);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(a_client_has_a_minute_for_its_first_bytes),
-		cmocka_unit_test(reaching_the_server_has_a_minute_of_its_own),
-		cmocka_unit_test(eight_lookups_run_at_once_and_the_next_queues),
-		cmocka_unit_test(a_lookup_is_kept_for_thirty_seconds),
-		cmocka_unit_test(a_slow_receiver_makes_the_sender_wait),
-		cmocka_unit_test(the_ssh_agent_has_64_clients),
-		cmocka_unit_test(a_message_of_the_ssh_agent_has_256_kib),
+		cmocka_unit_test_setup(a_client_has_a_minute_for_its_first_bytes, set_alarm),
+		cmocka_unit_test_setup(reaching_the_server_has_a_minute_of_its_own, set_alarm),
+		cmocka_unit_test_setup(eight_lookups_run_at_once_and_the_next_queues, set_alarm),
+		cmocka_unit_test_setup(a_lookup_is_kept_for_thirty_seconds, set_alarm),
+		cmocka_unit_test_setup(a_slow_receiver_makes_the_sender_wait, set_alarm),
+		cmocka_unit_test_setup(the_ssh_agent_has_64_clients, set_alarm),
+		cmocka_unit_test_setup(a_message_of_the_ssh_agent_has_256_kib, set_alarm),
 	};
 
 	return cmocka_run_group_tests(tests, start_relay, NULL);

@@ -248,8 +248,8 @@ static int wind_up(struct run *run, int result)
 
 static void run_clear(struct run *run)
 {
-	const int fds[] = { run->binds.view, run->binds.store, run->caches_lock, run->words,
-			    run->filter,     run->signals,     run->report_fd };
+	const int fds[] = { run->binds.view, run->binds.store, run->caches_lock,
+			    run->words,      run->filter,      run->signals };
 
 	for (size_t i = 0; i < LENGTH(fds); i++)
 		fd_close_scope(&fds[i]);
@@ -279,7 +279,6 @@ static int take_steps(struct run *run, run_step *const *steps)
 	run->store = NO_CACHE_STORE;
 	run->binds = (struct rootfs_binds){ -1, -1 };
 	run->caches_lock = run->root_fd = run->words = run->filter = run->signals = -1;
-	run->report_fd = -1;
 	while (result >= 0 && *steps)
 		result = (*steps++)(run);
 	result = wind_up(run, result);
@@ -291,30 +290,18 @@ int run_command(const struct locations *locations, const struct options *options
 		struct job_outcome *outcome, struct problem *problem)
 {
 	static run_step *const alone[] = {
-		setup_start_early, setup_load_rules, setup_start_bubblewrap, setup_plan_mounts,
-		setup_open_home,   setup_open_lease, setup_prepare_caches,   setup_begin_bind,
-		prepare_command,   setup_await_bind, setup_begin_root,       compile_filter,
-		setup_await_root,  setup_attach,     note_entries,           setup_await_caches,
-		start_agent,       start_command,    await_command,          NULL,
+		setup_start_early,    setup_load_rules,   setup_start_bubblewrap,
+		setup_plan_mounts,    setup_open_home,    setup_open_lease,
+		setup_prepare_caches, setup_bind_view,    prepare_command,
+		compile_filter,       setup_build_root,   setup_attach,
+		note_entries,         setup_await_caches, start_agent,
+		start_command,        await_command,      NULL,
 	};
 	static run_step *const in_session[] = {
-		setup_load_rules,
-		setup_plan_mounts,
-		setup_open_home,
-		setup_open_lease,
-		setup_prepare_caches,
-		setup_begin_bind,
-		prepare_command,
-		compile_filter,
-		setup_await_bind,
-		setup_fork_subreaper,
-		setup_attach,
-		note_entries,
-		setup_await_caches,
-		start_agent,
-		start_command,
-		await_command,
-		NULL,
+		setup_load_rules,     setup_plan_mounts, setup_open_home, setup_open_lease,
+		setup_prepare_caches, setup_bind_view,   prepare_command, compile_filter,
+		setup_fork_subreaper, setup_attach,      note_entries,    setup_await_caches,
+		start_agent,          start_command,     await_command,   NULL,
 	};
 	struct run run = { options->session ? LEASE_JOIN : LEASE_RUN, locations, options, outcome,
 			   .problem = problem };
@@ -326,11 +313,19 @@ int run_session(const struct locations *locations, const struct options *options
 		struct background *background, struct problem *problem)
 {
 	static run_step *const steps[] = {
-		setup_start_early,    setup_load_rules, setup_start_bubblewrap,
-		setup_plan_mounts,    setup_open_home,  setup_open_lease,
-		setup_prepare_caches, setup_begin_bind, setup_await_bind,
-		setup_begin_root,     setup_await_root, setup_attach,
-		setup_reap_helpers,   keep_session,     NULL,
+		setup_start_early,
+		setup_load_rules,
+		setup_start_bubblewrap,
+		setup_plan_mounts,
+		setup_open_home,
+		setup_open_lease,
+		setup_prepare_caches,
+		setup_bind_view,
+		setup_build_root,
+		setup_attach,
+		setup_reap_helpers,
+		keep_session,
+		NULL,
 	};
 	struct run run = {
 		LEASE_SESSION, locations, options, NULL, background, .problem = problem

@@ -154,7 +154,7 @@ int setup_prepare_caches(struct run *run)
 }
 
 /* A run in a session has no view to bind, but its caches must be brought up to date. */
-int setup_begin_bind(struct run *run)
+int setup_bind_view(struct run *run)
 {
 	const struct rootfs_sources sources = { run->lease.view_namespace,
 						run->caches_lock < 0 ? -1 : run->store.namespace,
@@ -162,18 +162,10 @@ int setup_begin_bind(struct run *run)
 
 	if (sources.view_namespace < 0 && sources.store_namespace < 0)
 		return 0;
-	return run->report_fd =
-		       rootfs_begin_bind(&sources, &run->helpers[HELPER_BIND], run->problem);
+	return rootfs_bind(&sources, &run->binds, &run->helpers[HELPER_BIND], run->problem);
 }
 
-int setup_await_bind(struct run *run)
-{
-	if (run->report_fd < 0)
-		return 0;
-	return rootfs_await_bind(take_fd(&run->report_fd), &run->binds, run->problem);
-}
-
-int setup_begin_root(struct run *run)
+int setup_build_root(struct run *run)
 {
 	int result = bubblewrap_await(&run->bubblewrap, run->problem);
 	const struct rootfs rootfs = { &run->plan, &run->binds, run->bubblewrap.mount_namespace,
@@ -188,15 +180,8 @@ int setup_begin_root(struct run *run)
 		result =
 			cgroup_enter(&run->cgroup, CGROUP_HOST,
 				     policy_settings(run->trusted.policy), run->root, run->problem);
-	if (result < 0)
-		return result;
-	return run->report_fd =
-		       rootfs_begin_build(&rootfs, &run->helpers[HELPER_BUILD], run->problem);
-}
-
-int setup_await_root(struct run *run)
-{
-	return rootfs_await_build(take_fd(&run->report_fd), &run->sandbox, run->problem);
+	return result < 0 ? result
+			  : rootfs_build(&rootfs, &run->helpers[HELPER_BUILD], run->problem);
 }
 
 /* The socket to the subreaper takes the place of that to process 1. */

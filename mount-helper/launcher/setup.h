@@ -40,7 +40,6 @@ struct run {
 	char *program;
 	struct bubblewrap bubblewrap;
 	pid_t helpers[HELPER_COUNT];
-	int report_fd; /* of the one that is at work, or -1 */
 	struct held_lease lease;
 	struct cache_store store;
 	int caches_lock;
@@ -76,10 +75,8 @@ int setup_plan_mounts(struct run *run);
 int setup_open_home(struct run *run);
 int setup_open_lease(struct run *run);
 int setup_prepare_caches(struct run *run);
-int setup_begin_bind(struct run *run);
-int setup_await_bind(struct run *run);
-int setup_begin_root(struct run *run);
-int setup_await_root(struct run *run);
+int setup_bind_view(struct run *run);
+int setup_build_root(struct run *run);
 int setup_fork_subreaper(struct run *run);
 int setup_attach(struct run *run);
 int setup_await_caches(struct run *run);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <linux/nsfs.h>
 #include <sched.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mount.h>
@@ -63,39 +64,51 @@ static _Noreturn void be_child(struct namespace_job job, int report_fd, struct p
 	_exit(job.afterwards && report.value == 0 ? -job.afterwards(job.context) : 0);
 }
 
-int namespace_begin(struct namespace_job job, pid_t *ret_child, struct problem *problem)
+/* Copying our memory would take longer than most jobs. One that goes on beside us needs a copy. */
+static pid_t start_child(struct namespace_job job, int report_fd, struct problem *problem)
 {
-	int ends[2] = { -1, -1 };
-	pid_t pid = message_pair(ends) < 0 ? -1 : fork();
-	auto_fd int ours = ends[0];
-	auto_fd int theirs = ends[1];
+	/* NOLINTBEGIN(*.vfork,*.Vfork): the child never returns; see namespace_fn. */
+	const pid_t pid = job.afterwards ? fork() : vfork();
 
 	if (pid == 0)
-		be_child(job, theirs, problem);
-	if (pid < 0)
-		return problem_set(problem, -errno, "cannot fork: %s", strerror(errno));
-	*ret_child = pid;
-	return take_fd(&ours);
+		be_child(job, report_fd, problem);
+	/* NOLINTEND(*.vfork,*.Vfork) */
+	return fd_result(pid);
 }
 
-int namespace_await(int report_fd, struct message *report, struct problem *problem)
+/* Ctrl-Z would stop the child alone, and leave us waiting for it and the shell for us. */
+static pid_t start_unstoppable(struct namespace_job job, int report_fd, struct problem *problem)
 {
-	auto_fd int fd = report_fd;
+	sigset_t stops, mask;
 
-	*report = (struct message){ .data = problem, .size = sizeof(*problem) };
+	sigemptyset(&stops);
+	sigaddset(&stops, SIGTSTP);
+	sigaddset(&stops, SIGTTIN);
+	sigaddset(&stops, SIGTTOU);
+	sigprocmask(SIG_BLOCK, &stops, &mask);
 
-	int result = message_receive(fd, report);
+	const pid_t pid = start_child(job, report_fd, problem);
 
-	if (result < 0)
-		return problem_set(problem, result, "cannot set up the sandbox: %s",
-				   result == -EPIPE ? "a helper was killed" : strerror(-result));
-	return report->value;
+	sigprocmask(SIG_SETMASK, &mask, NULL);
+	return pid;
 }
 
 int namespace_call(struct namespace_job job, struct message *report, pid_t *ret_child,
 		   struct problem *problem)
 {
-	int report_fd = namespace_begin(job, ret_child, problem);
+	int ends[2] = { -1, -1 };
+	int result = message_pair(ends);
+	auto_fd int ours = ends[0];
+	const pid_t pid = result < 0 ? result : start_unstoppable(job, ends[1], problem);
 
-	return report_fd < 0 ? report_fd : namespace_await(report_fd, report, problem);
+	fd_close_scope(&ends[1]);
+	if (pid < 0)
+		return problem_set(problem, pid, "cannot fork: %s", strerror(-pid));
+	*ret_child = pid;
+	*report = (struct message){ .data = problem, .size = sizeof(*problem) };
+	result = message_receive(ours, report);
+	if (result < 0)
+		return problem_set(problem, result, "cannot set up the sandbox: %s",
+				   result == -EPIPE ? "a helper was killed" : strerror(-result));
+	return report->value;
 }

@@ -18,7 +18,10 @@ struct cache_store {
 
 void cache_store_close(struct cache_store *store);
 
-/* Runs in the child, and leaves the descriptors for the parent in `fds`. */
+/*
+ * Runs in the child, and leaves the descriptors for the parent in `fds`. It may share the parent's
+ * memory, so it frees what it allocates and changes nothing else there.
+ */
 typedef int namespace_fn(const void *context, int *fds, struct problem *problem);
 
 struct namespace_job {
@@ -31,10 +34,6 @@ struct namespace_job {
 /* Does not wait for the child's end, which is slow: reap *ret_child later, even after a failure. */
 int namespace_call(struct namespace_job job, struct message *report, pid_t *ret_child,
 		   struct problem *problem);
-
-/* The same in two steps. The second takes over the descriptor that the first returns. */
-int namespace_begin(struct namespace_job job, pid_t *ret_child, struct problem *problem);
-int namespace_await(int report_fd, struct message *report, struct problem *problem);
 
 /* The rest is for such a child. */
 

@@ -17,7 +17,7 @@
 #include "policy/util/path.h"
 #include "policy/util/scope.h"
 
-/* The work of a child that exits when it is done, so nothing here is closed or freed. */
+/* The work of a child that exits when it is done, so nothing here is closed. */
 struct assembly {
 	const struct rootfs *rootfs;
 	const struct mount_plan *plan;
@@ -363,35 +363,27 @@ int rootfs_keep_view(int sibling, const char *mount_point, pid_t *ret_child,
 	return result < 0 ? result : take_fd(&report.fds[0]);
 }
 
-int rootfs_begin_bind(const struct rootfs_sources *sources, pid_t *ret_child,
-		      struct problem *problem)
+int rootfs_bind(const struct rootfs_sources *sources, struct rootfs_binds *ret, pid_t *ret_child,
+		struct problem *problem)
 {
-	return namespace_begin((struct namespace_job){ bind_in_child, refresh_in_child, sources },
-			       ret_child, problem);
-}
-
-int rootfs_await_bind(int report_fd, struct rootfs_binds *ret, struct problem *problem)
-{
+	const struct namespace_job job = { bind_in_child,
+					   sources->store_namespace < 0 ? NULL : refresh_in_child,
+					   sources };
 	auto_message struct message report = { 0 };
-	int result = namespace_await(report_fd, &report, problem);
+	int result = namespace_call(job, &report, ret_child, problem);
 
 	if (result == 0)
 		*ret = (struct rootfs_binds){ take_fd(&report.fds[0]), take_fd(&report.fds[1]) };
 	return result;
 }
 
-int rootfs_begin_build(const struct rootfs *rootfs, pid_t *ret_child, struct problem *problem)
-{
-	return namespace_begin((struct namespace_job){ build_in_child, NULL, rootfs }, ret_child,
-			       problem);
-}
-
-int rootfs_await_build(int report_fd, struct sandbox *sandbox, struct problem *problem)
+int rootfs_build(const struct rootfs *rootfs, pid_t *ret_child, struct problem *problem)
 {
 	auto_message struct message report = { 0 };
-	int result = namespace_await(report_fd, &report, problem);
+	int result = namespace_call((struct namespace_job){ build_in_child, NULL, rootfs }, &report,
+				    ret_child, problem);
 
 	for (size_t i = SANDBOX_TMP; result == 0 && i <= SANDBOX_DEV; i++)
-		sandbox->fds[i] = take_fd(&report.fds[i]);
+		rootfs->sandbox->fds[i] = take_fd(&report.fds[i]);
 	return result;
 }

@@ -6,8 +6,7 @@
  *
  * Each function works in a child, since there is no way back out of a user namespace. So call them
  * before starting any thread. They do not wait for the child's end, which is slow: reap
- * *ret_child later, even after a failure. Those that begin return a descriptor, which the one that
- * awaits takes over.
+ * *ret_child later, even after a failure.
  */
 #pragma once
 
@@ -42,18 +41,14 @@ struct rootfs_binds {
  * Given a view, binds both roots, attached nowhere. The child then goes on to bring the plan's
  * overlays up to date, which mostly waits for the kernel, and exits with 0 or an errno.
  */
-int rootfs_begin_bind(const struct rootfs_sources *sources, pid_t *ret_child,
-		      struct problem *problem);
-int rootfs_await_bind(int report_fd, struct rootfs_binds *ret, struct problem *problem);
+int rootfs_bind(const struct rootfs_sources *sources, struct rootfs_binds *ret, pid_t *ret_child,
+		struct problem *problem);
 
 struct rootfs {
 	const struct mount_plan *plan;
 	const struct rootfs_binds *binds;
 	int mount_namespace;
-	const struct sandbox *sandbox; /* has the private home */
+	struct sandbox *sandbox; /* has the private home, and gets its /tmp, /var/tmp and /dev */
 };
 
-int rootfs_begin_build(const struct rootfs *rootfs, pid_t *ret_child, struct problem *problem);
-
-/* Gives `sandbox` its /tmp, /var/tmp and /dev. */
-int rootfs_await_build(int report_fd, struct sandbox *sandbox, struct problem *problem);
+int rootfs_build(const struct rootfs *rootfs, pid_t *ret_child, struct problem *problem);

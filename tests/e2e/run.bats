@@ -63,6 +63,16 @@ load sandbox
 	done
 }
 
+@test "a Ctrl-Z that reaches the child that builds the root cannot leave the run stuck" {
+	hedgefs run true
+	# The kernel drops the signal in a process group without job control above it.
+	set -m
+	ASAN_OPTIONS=detect_leaks=0 timeout -s KILL 20 strace -f -o /dev/null -e trace=fsopen \
+		-e inject=fsopen:signal=TSTP hedgefs run -q touch ran </dev/null
+	set +m
+	[ -e "$W/ran" ]
+}
+
 @test "without bubblewrap there is one line with the remedy" {
 	run -125 env PATH="$T/bin" hedgefs run /bin/true
 	same "${#lines[@]}" 1

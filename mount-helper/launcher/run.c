@@ -54,12 +54,6 @@ static int prepare_command(struct run *run)
 	return failed_to(run, run->words, "pass on the command");
 }
 
-static int compile_filter(struct run *run)
-{
-	run->filter = filter_compile(run->network);
-	return failed_to(run, run->filter, "compile the seccomp filter");
-}
-
 static int note_entries(struct run *run)
 {
 	run->leftovers = (struct leftovers){ .plan = &run->plan, .sandbox = &run->sandbox };
@@ -123,7 +117,7 @@ static int start_command(struct run *run)
 		sizeof(settings),
 		START_FD_COUNT,
 		.fds = { streams->inner[0], streams->inner[1], streams->inner[2], run->words,
-			 run->filter, streams->terminal ? terminal_inner(streams->terminal) : -1 },
+			 streams->terminal ? terminal_inner(streams->terminal) : -1 },
 	};
 
 	result = message_send(run->root_fd, &start, 0);
@@ -248,8 +242,8 @@ static int wind_up(struct run *run, int result)
 
 static void run_clear(struct run *run)
 {
-	const int fds[] = { run->binds.view, run->binds.store, run->caches_lock,
-			    run->words,      run->filter,      run->signals };
+	const int fds[] = { run->binds.view, run->binds.store, run->caches_lock, run->words,
+			    run->signals };
 
 	for (size_t i = 0; i < LENGTH(fds); i++)
 		fd_close_scope(&fds[i]);
@@ -278,7 +272,7 @@ static int take_steps(struct run *run, run_step *const *steps)
 				     .sandbox = &run->sandbox };
 	run->store = NO_CACHE_STORE;
 	run->binds = (struct rootfs_binds){ -1, -1 };
-	run->caches_lock = run->root_fd = run->words = run->filter = run->signals = -1;
+	run->caches_lock = run->root_fd = run->words = run->signals = -1;
 	while (result >= 0 && *steps)
 		result = (*steps++)(run);
 	result = wind_up(run, result);
@@ -290,18 +284,19 @@ int run_command(const struct locations *locations, const struct options *options
 		struct job_outcome *outcome, struct problem *problem)
 {
 	static run_step *const alone[] = {
-		setup_start_early,    setup_load_rules,   setup_start_bubblewrap,
-		setup_plan_mounts,    setup_open_home,    setup_open_lease,
-		setup_prepare_caches, setup_bind_view,    prepare_command,
-		compile_filter,       setup_build_root,   setup_attach,
-		note_entries,         setup_await_caches, start_agent,
-		start_command,        await_command,      NULL,
+		setup_start_early, setup_load_rules,     setup_start_bubblewrap,
+		setup_send_filter, setup_plan_mounts,    setup_open_home,
+		setup_open_lease,  setup_prepare_caches, setup_bind_view,
+		prepare_command,   setup_build_root,     setup_attach,
+		note_entries,      setup_await_caches,   start_agent,
+		start_command,     await_command,        NULL,
 	};
 	static run_step *const in_session[] = {
-		setup_load_rules,     setup_plan_mounts, setup_open_home, setup_open_lease,
-		setup_prepare_caches, setup_bind_view,   prepare_command, compile_filter,
-		setup_fork_subreaper, setup_attach,      note_entries,    setup_await_caches,
-		start_agent,          start_command,     await_command,   NULL,
+		setup_load_rules, setup_plan_mounts,    setup_open_home,
+		setup_open_lease, setup_prepare_caches, setup_bind_view,
+		prepare_command,  setup_fork_subreaper, setup_attach,
+		note_entries,     setup_await_caches,   start_agent,
+		start_command,    await_command,        NULL,
 	};
 	struct run run = { options->session ? LEASE_JOIN : LEASE_RUN, locations, options, outcome,
 			   .problem = problem };
@@ -313,19 +308,13 @@ int run_session(const struct locations *locations, const struct options *options
 		struct background *background, struct problem *problem)
 {
 	static run_step *const steps[] = {
-		setup_start_early,
-		setup_load_rules,
-		setup_start_bubblewrap,
-		setup_plan_mounts,
-		setup_open_home,
-		setup_open_lease,
-		setup_prepare_caches,
-		setup_bind_view,
-		setup_build_root,
-		setup_attach,
-		setup_reap_helpers,
-		keep_session,
-		NULL,
+		setup_start_early,      setup_load_rules,
+		setup_start_bubblewrap, setup_send_filter,
+		setup_plan_mounts,      setup_open_home,
+		setup_open_lease,       setup_prepare_caches,
+		setup_bind_view,        setup_build_root,
+		setup_attach,           setup_reap_helpers,
+		keep_session,           NULL,
 	};
 	struct run run = {
 		LEASE_SESSION, locations, options, NULL, background, .problem = problem

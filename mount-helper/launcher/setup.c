@@ -4,6 +4,7 @@
 
 #include "mount-helper/launcher/host_mount.h"
 #include "mount-helper/sandbox/caches.h"
+#include "mount-helper/sandbox/filter.h"
 #include "mount-helper/sandbox/home.h"
 #include "mount-helper/sandbox/init/protocol.h"
 #include "mount-helper/util/process.h"
@@ -55,6 +56,22 @@ int setup_start_bubblewrap(struct run *run)
 		return result;
 	bubblewrap_abort(&run->bubblewrap);
 	return bubblewrap_start(run->program, wants_network(run), &run->bubblewrap, run->problem);
+}
+
+/* Process 1 loads it beside the steps to come, and once for all the runs of a session. */
+int setup_send_filter(struct run *run)
+{
+	auto_fd int filter = filter_compile(wants_network(run));
+	const struct message message = { INIT_FILTER, .fd_count = 1, .fds = { filter } };
+
+	if (filter < 0)
+		return failed_to(run, filter, "compile the seccomp filter");
+
+	int result = message_send(run->bubblewrap.socket, &message, 0);
+
+	if (result == -EPIPE || result == -ECONNRESET)
+		return bubblewrap_await(&run->bubblewrap, run->problem);
+	return failed_to(run, result, "pass on the seccomp filter");
 }
 
 int setup_plan_mounts(struct run *run)

@@ -52,7 +52,7 @@ struct run {
 
 	struct agent agent;
 	size_t argument_count;
-	int words, filter, signals;
+	int words, signals;
 	struct list secrets; /* the names of the variables that were dropped as such */
 	struct leftovers leftovers;
 	struct event_base *loop;
@@ -71,6 +71,7 @@ static inline int failed_to(const struct run *run, int error, const char *act)
 int setup_start_early(struct run *run);
 int setup_load_rules(struct run *run);
 int setup_start_bubblewrap(struct run *run);
+int setup_send_filter(struct run *run);
 int setup_plan_mounts(struct run *run);
 int setup_open_home(struct run *run);
 int setup_open_lease(struct run *run);

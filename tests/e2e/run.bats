@@ -73,6 +73,14 @@ load sandbox
 	[ -e "$W/ran" ]
 }
 
+@test "when the seccomp filter cannot be loaded the command does not run" {
+	hedgefs run true
+	run -125 env ASAN_OPTIONS=detect_leaks=0 strace -f -o /dev/null -e trace=seccomp \
+		-e inject=seccomp:error=EINVAL hedgefs run touch ran
+	same "$output" 'hedgefs: cannot confine the command: Invalid argument'
+	[ ! -e "$W/ran" ]
+}
+
 @test "without bubblewrap there is one line with the remedy" {
 	run -125 env PATH="$T/bin" hedgefs run /bin/true
 	same "${#lines[@]}" 1

@@ -25,9 +25,10 @@
 #define LATE_OUTPUT_LIMIT (1 << 20)
 
 struct init {
-	int children;  /* readable when one has changed state */
-	pid_t command; /* 0 until it is started */
-	int terminal;  /* or -1 */
+	int children;     /* readable when one has changed state */
+	pid_t command;    /* 0 until it is started */
+	int terminal;     /* or -1 */
+	int filter_error; /* 0 once the filter is loaded */
 	bool is_scoped, ended;
 	int status;
 	unsigned long failed_connections; /* before the command */
@@ -41,7 +42,7 @@ static int announce(void)
 
 	if (mounts < 0 || network < 0 || fcntl(INIT_SOCKET_FD, F_SETFD, FD_CLOEXEC) < 0)
 		return -errno;
-	/* Or the command could trace this process, which runs without its filter. */
+	/* Or the command could trace this process, and so use its socket. */
 	if (prctl(PR_SET_DUMPABLE, 0) < 0 || setsid() < 0)
 		return -errno;
 	return message_send(INIT_SOCKET_FD, &ready, 0);
@@ -123,7 +124,13 @@ static int obey(struct init *init)
 
 	if (result < 0)
 		return result;
-	/* The root is in place by the first order. */
+	if (order.kind == INIT_FILTER) {
+		init->filter_error = load_filter(order.fds[0]);
+		return 0;
+	}
+	/* By any other order the root is in place, and the launcher listens for a failure. */
+	if (init->filter_error < 0)
+		return init->filter_error;
 	if (!init->is_scoped && (result = scope_sockets()) < 0)
 		return result;
 	init->is_scoped = true;
@@ -233,7 +240,9 @@ int main(void)
 	if (getpid() != 1)
 		return EXIT_RUN_FAILED;
 
-	struct init init = { .children = watch_children(), .terminal = -1 };
+	struct init init = { .children = watch_children(),
+			     .terminal = -1,
+			     .filter_error = -ENODATA };
 	int result = init.children < 0 ? init.children : announce();
 
 	if (result == 0)

@@ -24,6 +24,7 @@ enum init_kind {
 	INIT_NO_CONNECTION, /* before INIT_ENDED, if the command and a connection both failed */
 	INIT_ENDED,         /* the wait status; from process 1, no other process is left */
 	/* From the launcher. */
+	INIT_FILTER,            /* comes first: a seccomp program for the whole sandbox */
 	INIT_JOIN,              /* a socket, for a subreaper to answer on */
 	INIT_START,             /* a struct start_settings; enum start_fd */
 	INIT_SIGNAL_COMMAND,    /* the signal */
@@ -47,7 +48,6 @@ enum start_fd {
 	START_STDOUT,
 	START_STDERR,
 	START_WORDS,    /* the directory, the arguments and the environment, each ending in NUL */
-	START_FILTER,   /* a seccomp program */
 	START_TERMINAL, /* may be absent */
 	START_FD_COUNT,
 };

@@ -8,7 +8,6 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
@@ -77,7 +76,7 @@ int scope_sockets(void)
 	return fd < 0 ? fd : fd_result(syscall(SYS_landlock_restrict_self, fd, 0));
 }
 
-static int load_filter(int fd)
+int load_filter(int fd)
 {
 	size_t size = 0;
 	struct sock_fprog program = { .filter = map_whole(fd, &size) };
@@ -85,7 +84,7 @@ static int load_filter(int fd)
 	if (!program.filter)
 		return -errno;
 	program.len = (unsigned short)(size / sizeof(*program.filter));
-	return fd_result(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program));
+	return fd_result(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program));
 }
 
 static int confine(const int *fds)
@@ -93,8 +92,6 @@ static int confine(const int *fds)
 	sigset_t none;
 	int result = take_stdio(fds);
 
-	if (result == 0)
-		result = load_filter(fds[START_FILTER]);
 	sigemptyset(&none);
 	return result < 0 ? result : fd_result(sigprocmask(SIG_SETMASK, &none, NULL));
 }

@@ -39,6 +39,12 @@ threads = dependency('threads')
 utf8proc = dependency('libutf8proc')
 zlib = dependency('zlib')
 
+# These two are loaded when they are needed.
+parsers = [cc.find_library('dl', required: false)]
+foreach name : ['expat', 'yaml-0.1']
+  parsers += dependency(name).partial_dependency(compile_args: true, includes: true)
+endforeach
+
 subdir('policy')
 subdir('fs')
 subdir('mount-helper')

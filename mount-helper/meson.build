@@ -13,7 +13,7 @@ subdir('supervisor')
 subdir('launcher')
 subdir('cli')
 
-helper_uses = [fs_dep, event, http_parser, seccomp]
+helper_uses = [fs_dep, event, http_parser, parsers, seccomp]
 helper_lib = static_library('helper', helper_sources, dependencies: helper_uses)
 helper_dep = declare_dependency(link_with: helper_lib, dependencies: helper_uses)
 

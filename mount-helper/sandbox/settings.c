@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "mount-helper/config/state_dir.h"
+#include "mount-helper/sandbox/formats/formats.h"
 #include "mount-helper/sandbox/home.h"
 #include "mount-helper/sandbox/mounts.h"
 #include "policy/build/tools.h"
@@ -23,8 +24,13 @@
 /* A larger file is searched for private keys alone, since the full search is slow. */
 #define FULL_SEARCH_MAX (64 << 10)
 
-#define BLANKS " \t\r\n"
+#define BLANKS SETTINGS_BLANKS
 #define BOM "\xef\xbb\xbf"
+
+#define CERTIFICATE_KEYS "cafile cainfo cert caFilePath httpsCaFilePath"
+#define PROXY_KEYS "proxy http-proxy https-proxy httpProxy httpsProxy systemProp.*.proxyHost"
+/* Some servers take a token as the user's name. */
+#define LOGIN_KEYS "*[Uu]ser *[Uu]ser[Nn]ame *[Ll]ogin"
 
 void settings_warn(const struct settings_copy *copy, const char *format, ...)
 {
@@ -238,12 +244,6 @@ static bool moves_cache_away(const struct settings_copy *copy, const char *name,
 	return !mount_plan_find(copy->plan, value) || mount_plan_is_bare(copy->plan, value);
 }
 
-struct settings_filter {
-	const struct settings_copy *copy;
-	const char *source;
-	FILE *out;
-};
-
 /* A file that a command can write, here or in another workspace, must not choose what is copied. */
 static bool may_choose(const struct settings_filter *filter, const char *path)
 {
@@ -263,26 +263,81 @@ static bool may_choose(const struct settings_filter *filter, const char *path)
 	return true;
 }
 
-/* Returns false if the entry is left out. */
-static bool print_entry(const struct settings_filter *filter, const char *entry, const char *sign)
+bool settings_relay_has_proxy(const struct settings_copy *copy)
+{
+	return copy->plan->is_relayed && (getenv("https_proxy") || getenv("HTTPS_PROXY"));
+}
+
+/* What holds for a setting in any format. `written` is the value with any quotes. */
+static bool is_left_out(struct settings_filter *filter, const char *name, const char *value,
+			const char *written)
 {
 	const struct settings_copy *copy = filter->copy;
+
+	filter->is_variable |= *value == '/' || *value == '~' || strstr(value, "${");
+	return moves_cache_away(copy, name, value) ||
+	       (tool_list_has(PROXY_KEYS, name) && settings_relay_has_proxy(copy)) ||
+	       (!is_passed_variable(copy, value) &&
+		(secret_variable(name, value) || holds_secret_within(written)));
+}
+
+/* The allocated path of their copy, or NULL. */
+static char *bring_certificates(const struct settings_filter *filter, const char *name,
+				const char *value)
+{
+	auto_free char *path =
+		tool_list_has(CERTIFICATE_KEYS, name) ? settings_expand(filter->copy, value) : NULL;
+
+	return path && may_choose(filter, path) ? settings_bring(filter->copy, path) : NULL;
+}
+
+/* Such as a JDK or a cache, without which the tool fails, where it has a default that works. */
+static bool names_absent_path(const struct settings_copy *copy, const char *value)
+{
+	auto_free char *path = settings_expand(copy, value);
+	const struct mount_entry *holder = path ? mount_plan_find(copy->plan, path) : NULL;
+
+	return path && access(path, F_OK) == 0 &&
+	       (!holder || holder->kind == MOUNT_HOME || holder->kind == MOUNT_SCRATCH);
+}
+
+char *settings_judge(struct settings_filter *filter, const char *name, const char *value)
+{
+	auto_free char *kept = strdup(value);
+
+	if (!kept)
+		return NULL;
+	settings_strip_logins(kept);
+	if (is_left_out(filter, name, kept, kept) || tool_list_has(LOGIN_KEYS, name))
+		return NULL;
+
+	char *brought = bring_certificates(filter, name, kept);
+
+	return brought || names_absent_path(filter->copy, kept) ? brought : take_ptr(&kept);
+}
+
+bool settings_property_is_public(const char *name, const char *value)
+{
+	return tool_list_has("http://* https://* true false", value) ||
+	       (tool_list_has("org.gradle.* systemProp.* android.* kotlin.* maven.* project.*",
+			      name) &&
+		!tool_list_has("*org.gradle.project.*", name));
+}
+
+/* Returns false if the entry is left out. */
+static bool print_entry(struct settings_filter *filter, const char *entry, const char *sign)
+{
 	const char *value = sign + 1 + strspn(sign + 1, BLANKS);
 	const size_t quoted = *value == '"' || *value == '\'';
 	auto_free char *name = last_name(entry, sign);
 	auto_free char *bare =
 		strndup(value + quoted, strlen(value + quoted) - (quoted && value[1]));
 
-	if (!name || !bare || moves_cache_away(copy, name, bare) ||
-	    is_in_secret_table(entry, sign) ||
-	    (!is_passed_variable(copy, bare) &&
-	     (secret_variable(name, bare) || holds_secret_within(value))))
+	if (!name || !bare || is_in_secret_table(entry, sign) ||
+	    is_left_out(filter, name, bare, value))
 		return false;
 
-	auto_free char *path =
-		tool_list_has("cafile cainfo cert", name) ? settings_expand(copy, bare) : NULL;
-	auto_free char *brought =
-		path && may_choose(filter, path) ? settings_bring(copy, path) : NULL;
+	auto_free char *brought = bring_certificates(filter, name, bare);
 
 	if (brought)
 		fprintf(filter->out, "%.*s%s%.*s\n", (int)(value + quoted - entry), entry, brought,
@@ -292,15 +347,22 @@ static bool print_entry(const struct settings_filter *filter, const char *entry,
 	return true;
 }
 
-void settings_print_public(const struct settings_copy *copy, const char *source, char *text,
-			   FILE *out)
+char *settings_skip_bom(char *text)
 {
-	const struct settings_filter filter = { copy, source, out };
+	return strncmp(text, BOM, strlen(BOM)) == 0 ? text + strlen(BOM) : text;
+}
+
+/* INI, TOML and Go's NAME=value are alike enough. What is none of them is left out. */
+static int ini_print_public(struct settings_filter *filter, char *text, size_t size)
+{
+	FILE *const out = filter->out;
 	bool in_secret_table = false, continues = false;
 	ptrdiff_t left_out = PTRDIFF_MAX; /* its indent; in INI, deeper lines go on with a value */
 
+	if (strlen(text) != size)
+		return -EILSEQ;
 	settings_strip_logins(text);
-	for (char *rest = strncmp(text, BOM, strlen(BOM)) == 0 ? text + strlen(BOM) : text; rest;) {
+	for (char *rest = settings_skip_bom(text); rest;) {
 		const char *entry = next_entry(&rest);
 		const char *start = entry + strspn(entry, BLANKS);
 		const char *sign = strchr(entry, '=') ? strchr(entry, '=') : strstr(entry, ": ");
@@ -314,12 +376,33 @@ void settings_print_public(const struct settings_copy *copy, const char *source,
 			if (!in_secret_table)
 				fprintf(out, "%s\n", entry);
 		} else if (sign && start - entry <= left_out) {
-			continues = !in_secret_table && print_entry(&filter, entry, sign);
+			continues = !in_secret_table && print_entry(filter, entry, sign);
 			left_out = continues ? PTRDIFF_MAX : start - entry;
 		} else if (continues && start > entry && !secret_variable("", start)) {
 			fprintf(out, "%s\n", entry);
 		}
 	}
+	return 0;
+}
+
+#define HEADING "Copied by hedgefs from the host's settings, without their secrets."
+
+static const struct {
+	const char *heading;
+	int (*print_public)(struct settings_filter *filter, char *text, size_t size);
+} formats[] = {
+	[FORMAT_INI] = { "# " HEADING, ini_print_public },
+	[FORMAT_MAVEN] = { "<!-- " HEADING " -->", maven_print_public },
+	[FORMAT_PROPERTIES] = { "# " HEADING, properties_print_public },
+	[FORMAT_SCRIPT] = { "// " HEADING, script_print_public },
+	[FORMAT_YAML] = { "# " HEADING, yaml_print_public },
+	[FORMAT_YARNRC] = { "# " HEADING, yarnrc_print_public },
+};
+
+int settings_print_public(struct settings_filter *filter, enum tool_format format, char *text,
+			  size_t size)
+{
+	return formats[format].print_public(filter, text, size);
 }
 
 struct settings_file {
@@ -341,29 +424,28 @@ static int write_file(const struct settings_copy *copy, const struct settings_fi
 
 	if (result < 0 && result != -ENOENT)
 		return result;
-	if (text && strlen(text) != source.size)
-		return -EILSEQ;
-	/* Variables and paths make the copy depend on more than the file, so it is never current.
-	 */
-	if (text && (strstr(text, "${") || strstr(text, "=/") || strstr(text, " /") ||
-		     strstr(text, "\"/") || strstr(text, "'/") || strstr(text, "~/")))
-		stamp++;
 
 	FILE *out = open_memstream(&filtered, &size);
 
 	if (!out)
 		return -ENOMEM;
-	fputs("# Copied by hedgefs from the host's settings, without their secrets.\n", out);
+	fprintf(out, "%s\n", formats[file->row->format].heading);
 	if (file->first_line)
 		fprintf(out, "%s\n", file->first_line);
-	if (text && file->place)
-		settings_print_public(copy, file->place->source, text, out);
+
+	struct settings_filter filter = { copy, file->place ? file->place->source : NULL,
+					  .out = out };
+
+	result = text ? settings_print_public(&filter, file->row->format, text, source.size) : 0;
 
 	const bool is_cut = ferror(out);
 
 	if (fclose(out) != 0 || is_cut || !filtered)
 		return -ENOMEM;
-	return home_put_copy(copy->home, file->own, filtered, stamp);
+	/* A copy that depends on more than the file is never current. */
+	return result < 0
+		       ? result
+		       : home_put_copy(copy->home, file->own, filtered, stamp + filter.is_variable);
 }
 
 /* A copy that a command has changed is the workspace's own from then on. */
@@ -374,8 +456,8 @@ static int update_file(const struct settings_copy *copy, const struct settings_f
 	if (file->place && stat(file->place->source, &hosts) < 0)
 		return -errno;
 
-	const uint64_t stamp =
-		text_hash(file->first_line ? file->first_line : "", stamp_of(&hosts));
+	const uint64_t stamp = text_hash(file->first_line ? file->first_line : "",
+					 stamp_of(&hosts) + settings_relay_has_proxy(copy));
 	const enum home_copy state = home_inspect(copy->home, file->own, stamp, &own);
 
 	if (state == COPY_CHANGED && file->place && hosts.st_mtime > own.st_mtime)
@@ -450,6 +532,20 @@ static void clear_mount_points(const struct settings_copy *copy, const char *nam
 	}
 }
 
+static const char *explain_error(int error)
+{
+	switch (error) {
+	case -EILSEQ:
+		return "it is not UTF-8 text";
+	case -EBADMSG:
+		return "its syntax or its encoding is not valid";
+	case -ELIBACC:
+		return "to read it, install libexpat and libyaml";
+	default:
+		return strerror(-error);
+	}
+}
+
 void settings_install(const struct settings_copy *copy)
 {
 	for (size_t i = 0; i < tool_row_count; i++) {
@@ -470,7 +566,6 @@ void settings_install(const struct settings_copy *copy)
 
 		if (result < 0 && file.place)
 			settings_warn(copy, "%s is left out: %s", file.place->path,
-				      result == -EILSEQ ? "it is not UTF-8 text"
-							: strerror(-result));
+				      explain_error(result));
 	}
 }

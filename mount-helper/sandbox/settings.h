@@ -6,6 +6,7 @@
 
 #include "mount-helper/sandbox/mount_plan.h"
 #include "mount-helper/sandbox/trusted.h"
+#include "policy/build/tools.h"
 #include "policy/util/list.h"
 
 /* In the private home. It holds copies of the files that settings name. */
@@ -22,12 +23,33 @@ struct settings_copy {
 /* Copies the table's rows of settings. */
 void settings_install(const struct settings_copy *copy);
 
-/*
- * Prints the text of the file `source` without its secrets, and overwrites it. INI, TOML and Go's
- * NAME=value are alike enough. What is none of them is left out.
+/* One file on its way to the private home. */
+struct settings_filter {
+	const struct settings_copy *copy;
+	const char *source;
+	FILE *out;
+	bool is_variable; /* the result has depended on the run's variables or mounts */
+};
+
+/* Prints the text of a row's file without its secrets, and overwrites it. */
+int settings_print_public(struct settings_filter *filter, enum tool_format format, char *text,
+			  size_t size);
+
+/* What follows is shared with formats/. */
+
+#define SETTINGS_BLANKS " \t\r\n"
+
+char *settings_skip_bom(char *text);
+
+/* Whether the relay takes connections to the user's proxy, which the command then need not know. */
+bool settings_relay_has_proxy(const struct settings_copy *copy);
+
+/* The value that a setting has in the copy; allocated, or NULL if it is left out. */
+char *settings_judge(struct settings_filter *filter, const char *name, const char *value);
+
+/* Users name properties as they like, so only a tool's own, addresses and switches may be judged.
  */
-void settings_print_public(const struct settings_copy *copy, const char *source, char *text,
-			   FILE *out);
+bool settings_property_is_public(const char *name, const char *value);
 
 /* What follows is shared with git_settings.c. */
 

@@ -94,6 +94,8 @@ const struct tool_row tool_rows[] = {
 	ROW("volta", SYSTEM, "$VOLTA_HOME/tools ~/.volta/tools"),
 	ROW("yarn", CACHE, "$YARN_CACHE_FOLDER " XDG_CACHE("yarn")),
 	ROW("yarn", CACHE, "$YARN_GLOBAL_FOLDER/cache ~/.yarn/berry/cache"),
+	ROW("yarn", SETTINGS, "~/.yarnrc", .format = FORMAT_YARNRC),
+	ROW("yarn", SETTINGS, "~/.yarnrc.yml", .format = FORMAT_YAML),
 
 	ROW("conda", PROGRAMS, "~/anaconda3/bin"),
 	ROW("conda", PROGRAMS, "~/miniconda3/bin"),
@@ -117,9 +119,13 @@ const struct tool_row tool_rows[] = {
 
 	ROW("gradle", CACHE, GRADLE("caches/modules-2"), .replaced = "metadata-*/*.bin"),
 	ROW("gradle", CACHE, GRADLE("wrapper/dists")),
+	ROW("gradle", SETTINGS, GRADLE("gradle.properties"), .format = FORMAT_PROPERTIES),
+	ROW("gradle", SETTINGS, GRADLE("init.gradle"), .format = FORMAT_SCRIPT),
+	ROW("gradle", SETTINGS, GRADLE("init.gradle.kts"), .format = FORMAT_SCRIPT),
 	ROW("java", SYSTEM, "$JAVA_HOME"),
 	ROW("maven", CACHE, "~/.m2/repository", .replaced = "*"),
 	ROW("maven", CACHE, "$MAVEN_USER_HOME/wrapper ~/.m2/wrapper"),
+	ROW("maven", SETTINGS, "~/.m2/settings.xml", .format = FORMAT_MAVEN),
 	ROW("sdkman", SYSTEM, "$SDKMAN_DIR/candidates ~/.sdkman/candidates"),
 
 	ROW("claude", SYSTEM, "~/.local/share/claude/versions"),

@@ -11,7 +11,16 @@ enum tool_kind {
 	TOOL_VERSION_FILE, /* a name that is looked for in each folder above the workspace */
 	TOOL_INSTALLS,     /* programs, to which a run adds privately */
 	TOOL_CACHE,        /* read from the host and written privately; may end in a wildcard */
-	TOOL_SETTINGS,     /* INI or TOML, copied into the private home without its secrets */
+	TOOL_SETTINGS,     /* copied into the private home without its secrets */
+};
+
+enum tool_format {
+	FORMAT_INI, /* or TOML */
+	FORMAT_MAVEN,
+	FORMAT_PROPERTIES,
+	FORMAT_SCRIPT,
+	FORMAT_YAML,
+	FORMAT_YARNRC,
 };
 
 /* `where` and `packages` are lists, separated by spaces. Those after `where` may be NULL. */
@@ -24,7 +33,8 @@ struct tool_row {
 	const char *replaced; /* a pattern for what changes under one name; see outdated.h */
 	const char *touched;  /* one for folders that change whenever the tool fetches a package */
 	const char *sets;     /* a variable's default, or a line of settings; see tool_default() */
-	bool is_removable;    /* a cache whose tool takes a link in its place, and removes that */
+	enum tool_format format; /* of settings */
+	bool is_removable; /* a cache whose tool takes a link in its place, and removes that */
 };
 
 extern const struct tool_row tool_rows[];

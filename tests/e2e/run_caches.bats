@@ -75,8 +75,8 @@ changes_stay_private() {
 		write_file "${place%/*}/credentials.toml" sesame
 	done
 	for place in $(usual_places INSTALLS); do write_file "$place/.env" sesame && write_file "$place/notes" sesame 600; done
-	for file in .npm/_logs/1.log .cache/pre-commit/pre-commit.log .m2/settings.xml \
-		.gradle/gradle.properties .cache/ms-playwright/mcp-chrome-1/Cookies; do
+	for file in .npm/_logs/1.log .cache/pre-commit/pre-commit.log .m2/settings-security.xml \
+		.gradle/daemon/1.log .cache/ms-playwright/mcp-chrome-1/Cookies; do
 		write_file "$HOME/$file" sesame
 	done
 	fenced 'grep -q host ~/.cache/pre-commit/package; ! grep -Rs sesame ~'

@@ -121,6 +121,20 @@ with zipfile.ZipFile(sys.argv[1], "w") as z: [z.write(f) for f in sys.argv[2:]]'
 	home_unchanged
 }
 
+@test "Maven builds offline with what it fetched from the user's mirror" {
+	serve
+	parent='<groupId>a</groupId><artifactId>parent</artifactId><version>1</version>'
+	write_file "$O/served/a/parent/1/parent-1.pom" "<project><modelVersion>4.0.0</modelVersion>$parent<packaging>pom</packaging></project>"
+	echo "<project><modelVersion>4.0.0</modelVersion><parent>$parent</parent><artifactId>app</artifactId></project>" >pom.xml
+	write_file "$HOME/.m2/settings.xml" "<settings>
+		<mirrors><mirror><id>corp</id><mirrorOf>*</mirrorOf><url>$URL</url></mirror></mirrors>
+		<servers><server><id>corp</id><username>me</username><password>sesame</password></server></servers></settings>"
+	export MAVEN_OPTS=-Duser.home=$HOME
+	mvn -q validate
+	kill "$PID"
+	as_outside 'BUILD SUCCESS' 'mvn -B -o validate | grep -e BUILD -e WARN -e ERROR'
+}
+
 @test "uv makes an environment from its cache, by the user's index" {
 	use_tools uv
 	serve

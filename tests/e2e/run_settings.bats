@@ -31,9 +31,61 @@ value = "sesame"
 [env.API_KEY]
 value = "sesame"'
 
+MAVEN_SETTINGS='<?xml version="1.0"?>
+<settings xmlns="http://maven.apache.org/SETTINGS/1.0.0"><!-- sesame -->
+  <servers><server><id>kept</id><username>sesame</username><password><![CDATA[sesame]]></password>
+    <configuration><httpHeaders><property><value>sesame</value></property></httpHeaders></configuration>
+  </server></servers>
+  <proxies><proxy><host>proxy.invalid</host><username>sesame</username><password>sesame</password></proxy></proxies>
+  <mirrors><mirror><url>https://me:sesame&#64;example.invalid/?a&amp;b</url></mirror></mirrors>
+  <profiles><profile><properties>
+    <gpg.passphrase>sesame</gpg.passphrase><sonar.login>sesame</sonar.login><mine>sesame</mine>
+  </properties></profile></profiles>
+</settings>'
+
+GRADLE_SETTINGS='# sesame
+org.gradle.jvmargs : -Da=kept \
+    -Xmx1g
+systemProp.https.proxyHost proxy.invalid
+systemProp.https.proxyUser=sesame
+systemProp.https.proxyPassword=a\
+    https://sesame
+systemProp.org.gradle.project.mine=sesame
+mine=sesame
+mirror=https\://me\:sesame@example.invalid/'
+
+YARN_SETTINGS='npmRegistryServer: "https://me:sesame@kept.invalid" # sesame
+npmAuthToken: >-
+  sesame
+npmScopes:
+  auth: {npmRegistryServer: "https://auth.invalid", npmAuthIdent: sesame}
+npmRegistries:
+  //kept.invalid:
+    npmAuthToken: "${NPM_TOKEN}"
+unsafeHttpWhitelist: [a.invalid]
+enableScripts: false'
+
+YARNRC_SETTINGS='# sesame
+registry "https://me:sesame@kept.invalid"
+"//kept.invalid/:_authToken" sesame
+username sesame
+"@auth:registry" "https://auth.invalid"
+strict-ssl false'
+
+settings_for() {
+	case $1 in
+	*.xml) echo "$MAVEN_SETTINGS" ;;
+	*.properties) echo "$GRADLE_SETTINGS" ;;
+	*/init.gradle*) echo 'repositories { maven { url = uri("https://kept.invalid") } }' ;;
+	*.yml) echo "$YARN_SETTINGS" ;;
+	*/.yarnrc) echo "$YARNRC_SETTINGS" ;;
+	*) echo "$SETTINGS" ;;
+	esac
+}
+
 carried_without_secrets() {
 	local place
-	for place; do write_file "$place" "$SETTINGS" 600; done
+	for place; do write_file "$place" "$(settings_for "$place")" 600; done
 	remember_home
 	run -0 hedgefs run sh -c 'grep -Rs sesame ~ "$O"; grep -Rls kept ~ "$O" | wc -l'
 	same "$output" "$#"
@@ -68,6 +120,51 @@ cafile=$HOME/certs/ca.pem"
 	same "$(fenced 'npm config get @team:registry; ! grep Token ~/.npmrc; cat "$(sed -n s/cafile=//p ~/.npmrc)"')" \
 		$'https://example.invalid/@team/\ncertificate'
 	hedgefs run --env NPM_TOKEN grep -qF '${NPM_TOKEN}' "$HOME/.npmrc"
+}
+
+@test "both yarns have the user's registries, and a token only through a variable that is passed" {
+	use_tools yarn
+	write_file "$HOME/own/yarn.js" 'process.exit(1)'
+	write_file "$HOME/.yarnrc" "$YARNRC_SETTINGS"$'\r\n'"cache-folder \"$HOME/own\""
+	write_file "$HOME/.yarnrc.yml" "$YARN_SETTINGS"$'\nyarnPath: own/yarn.js'
+	export NPM_TOKEN=sesame
+	ask() { hedgefs run -q --ro "$TOOLS" "${@:3}" sh -fec "for key in $2; do node $TOOLS/node_modules/$1/bin/yarn.js config get \$key; done"; }
+	same "$(ask yarn 'registry @auth:registry strict-ssl cache-folder' | xargs)" \
+		'https://kept.invalid https://auth.invalid false undefined'
+	same "$(ask @yarnpkg/cli-dist "npmRegistryServer npmScopes[\\'auth\\'].npmRegistryServer enableScripts unsafeHttpWhitelist[0]" | xargs)" \
+		'https://kept.invalid https://auth.invalid false a.invalid'
+	same "$(ask @yarnpkg/cli-dist "'npmRegistries[\"//kept.invalid\"].npmAuthToken --no-redacted'" --env NPM_TOKEN)" sesame
+}
+
+@test "Java reads the user's Gradle properties, and a script comes whole or is told to stay out" {
+	write_file "$HOME/.gradle/gradle.properties" "${GRADLE_SETTINGS//$'\n'/$'\r\n'}"$'\n'"org.gradle.java.home=$O"
+	write_file "$HOME/.gradle/init.gradle" "def pass = 'sesame'; println url"
+	echo 'class P { public static void main(String[] a) throws Exception { var p = new java.util.Properties();
+		p.load(System.in); System.out.println(new java.util.TreeMap<>(p)); } }' >P.java
+	run -0 hedgefs run sh -c '! grep -Rs sesame ~ && java P.java <~/.gradle/gradle.properties'
+	holds "$output" "$HOME/.gradle/init.gradle is left out, since it may hold a secret"
+	same "${lines[-1]}" '{mirror=https://example.invalid/, org.gradle.jvmargs=-Da=kept -Xmx1g, systemProp.https.proxyHost=proxy.invalid}'
+	same "$(hedgefs run true 2>&1)" ''
+	hedgefs run -q --ro "$HOME/.gradle/init.gradle" grep -q sesame "$HOME/.gradle/init.gradle"
+}
+
+@test "settings that cannot be parsed stay out, and are told" {
+	write_file "$HOME/.m2/settings.xml" '<settings><mirrors>sesame</settings>'
+	write_file "$HOME/.yarnrc.yml" 'a: [sesame'
+	run -0 hedgefs run sh -c '! grep -Rs sesame ~'
+	for file in .m2/settings.xml .yarnrc.yml; do holds "$output" "$HOME/$file is left out: its syntax"; done
+}
+
+@test "a tool is not sent to the proxy that the relay goes through" {
+	write_file "$HOME/.m2/settings.xml" "$MAVEN_SETTINGS"
+	write_file "$HOME/.gradle/gradle.properties" "$GRADLE_SETTINGS"
+	write_file "$HOME/.npmrc" https-proxy=http://proxy.invalid
+	write_file "$HOME/.yarnrc.yml" 'httpsProxy: http://proxy.invalid'
+	count() { hedgefs run -q "$@" sh -c 'grep -Rls proxy.invalid ~ | wc -l'; }
+	same "$(count --allow-host proxy.invalid)" 4
+	export https_proxy=http://127.0.0.1:1
+	same "$(count --allow-host example.invalid)" 0
+	same "$(count)" 4
 }
 
 @test "a copy follows the host and is no change, until a command changes it" {

@@ -1,0 +1,22 @@
+/*
+ * A filter for each format of settings but INI and TOML. Each prints what settings_judge() lets
+ * pass, without comments, and may overwrite the text. -EBADMSG means that the text is not valid,
+ * and -ELIBACC that the parser's library is missing.
+ */
+#pragma once
+
+#include <dlfcn.h>
+
+#include "mount-helper/sandbox/settings.h"
+
+int maven_print_public(struct settings_filter *filter, char *text, size_t size);
+int yaml_print_public(struct settings_filter *filter, char *text, size_t size);
+int properties_print_public(struct settings_filter *filter, char *text, size_t size);
+int yarnrc_print_public(struct settings_filter *filter, char *text, size_t size);
+int script_print_public(struct settings_filter *filter, char *text, size_t size);
+
+/* To link a parser would slow every start, so it is loaded when a file of its format has changed.
+ */
+#define LIBRARY_FUNCTION(name) __typeof__ (&(name))(name)
+#define LIBRARY_FIND(library, table, name)                                                         \
+	((*(void **)&(table).name = dlsym(library, #name)) != NULL)

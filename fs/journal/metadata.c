@@ -132,6 +132,8 @@ static int set_next(const struct permit *permit, int pin, const char **text)
 	auto_bytes struct bytes value = { 0 };
 	int result = decode(text, '=', &name);
 
+	if (result == 0 && strlen(name.data) != name.size)
+		result = -EBADMSG;
 	if (result == 0)
 		result = decode(text, ';', &value);
 	if (result == 0)

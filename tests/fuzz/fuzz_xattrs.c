@@ -49,16 +49,6 @@ int stand_in_backing_setxattr(const struct permit *permit, int pin, const char *
 	return 0;
 }
 
-/* Undo takes such a name up to the NUL. */
-static bool spells_nul_in_name(const char *text)
-{
-	for (const char *name = text; name; name = strchr(name + 1, ';'))
-		for (const char *at = name + 1; strcspn(at, "=") >= 2; at += 2)
-			if (at[0] == '0' && at[1] == '0')
-				return true;
-	return false;
-}
-
 void target_try(struct input input)
 {
 	auto_free char *text = input_text(input);
@@ -74,6 +64,6 @@ void target_try(struct input input)
 	require(fclose(spelled) == 0 && (result == 0 || result == -EBADMSG));
 	if (*text != 'x')
 		require(result == 0 && size == 0);
-	else if (!spells_nul_in_name(text))
+	else
 		require(strncmp(text + 1, set, size) == 0 && (result < 0 || !text[1 + size]));
 }

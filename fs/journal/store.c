@@ -115,6 +115,22 @@ void ids_clear(struct ids *ids)
 	*ids = (struct ids){ 0 };
 }
 
+/*
+ * Only damage takes a counter this far. Orders that went on from there would wrap, and turns get
+ * numbers too long for number_parse(). The clock and the folders of the turns take its place.
+ */
+static void reset_damaged(struct store_counters *counters)
+{
+	const uint64_t turn_max = UINT64_C(1) << 56;
+
+	if (counters->order > INT64_MAX)
+		counters->order = 0;
+	if (counters->dropped > turn_max)
+		counters->dropped = 0;
+	if (counters->last_closed > turn_max)
+		counters->last_closed = counters->boot = 0;
+}
+
 static int map_counters(struct store *store)
 {
 	auto_fd int fd = openat(store->fd, "counters", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
@@ -137,6 +153,7 @@ static int map_counters(struct store *store)
 	if (mapping == MAP_FAILED)
 		return -errno;
 	store->counters = migrates ? memcpy(mapping, &old, sizeof(old)) : mapping;
+	reset_damaged(store->counters);
 	return 0;
 }
 

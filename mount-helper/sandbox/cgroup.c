@@ -76,7 +76,8 @@ static char *own_dir(struct cgroup_host host, const char *controller, bool *ret_
 		char *path = strsep(&rest, "\n");
 		const char *named = strsep(&path, ":") ? strsep(&path, ":") : NULL;
 
-		if (!path)
+		/* A line without its end was cut, and would name another cgroup. */
+		if (!path || !rest)
 			continue;
 		(void)snprintf(names.text, sizeof(names.text), "%s", named);
 		*ret_is_unified = !lists(names, controller);

@@ -90,11 +90,12 @@ replace_it() {
 }
 
 undo_overlaps() {
-	same "$(hedgefs turns --json | jq -r .state | xargs)" 'done done killed'
+	# The third was killed in another boot, so its log may lack changes.
+	same "$(hedgefs turns --json | jq -r .state | xargs)" 'done done incomplete'
 	holds "$(hedgefs diff 2)" $' long\n+short'
 	holds "$(hedgefs diff 2)" 'rename to e/f'
 	holds "$(hedgefs diff 3)" $'-old killed\n+new'
-	hedgefs undo
+	hedgefs undo --force
 	same "$(cat killed short | xargs)" 'old killed short'
 	holds "$(hedgefs undo 2>&1 || true)" 'd was also changed, at the same time, by turn 1'
 	hedgefs undo 1

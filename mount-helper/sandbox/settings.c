@@ -469,7 +469,12 @@ static int update_file(const struct settings_copy *copy, const struct settings_f
 		return 0;
 	if (!file->place && !file->first_line)
 		return state == COPY_ABSENT ? 0 : home_remove(copy->home, file->own);
-	return state == COPY_CURRENT ? 0 : write_file(copy, file, stamp);
+
+	const int result = state == COPY_CURRENT ? 0 : write_file(copy, file, stamp);
+
+	if (result < 0 && state == COPY_STALE)
+		(void)home_remove(copy->home, file->own);
+	return result;
 }
 
 /* A variable that leads nowhere is dropped, and the tool then looks in the usual place. */

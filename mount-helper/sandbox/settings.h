@@ -47,8 +47,7 @@ bool settings_relay_has_proxy(const struct settings_copy *copy);
 /* The value that a setting has in the copy; allocated, or NULL if it is left out. */
 char *settings_judge(struct settings_filter *filter, const char *name, const char *value);
 
-/* Users name properties as they like, so only a tool's own, addresses and switches may be judged.
- */
+/* Users name properties freely, so only a tool's own, addresses and switches may be judged. */
 bool settings_property_is_public(const char *name, const char *value);
 
 /* What follows is shared with git_settings.c. */

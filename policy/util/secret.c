@@ -83,7 +83,7 @@ static enum certainty word_certainty(struct span word)
 		return SURELY_SECRET;
 	if (is_any(word, ONE_OF("key", "keys", "sshkey", "secrets", "passwords", "credential",
 				"credentials", "creds", "passcode", "dbpass", "pgpass", "smtppass",
-				"mnemonic")))
+				"storepass", "keypass", "mnemonic")))
 		return LIKELY_SECRET;
 	if (is_any(word, ONE_OF("auth", "pass", "pwd", "pw", "pat", "jwt", "bearer", "cookie",
 				"tokens", "salt")))
@@ -331,7 +331,7 @@ bool secret_variable(const char *name, const char *value)
 	if (names_secret(span_of(name), span_of(value)) ||
 	    is_any(span_of(name), ONE_OF("BW_SESSION", "OP_SESSION_*", "OTEL_EXPORTER_*HEADERS",
 					 "KUBE*CONFIG_DATA", "KUBE*CONFIG_B*64")) ||
-	    (is_any(span_of(name), ONE_OF("*WEBHOOK", "*WEBHOOK_URL")) &&
+	    (is_any(span_of(name), ONE_OF("*WEBHOOK", "*WEBHOOK*URL")) &&
 	     strncmp(value, "https:", strlen("https:")) == 0) ||
 	    is_bundler_login(name) || is_proxy_login(name, value))
 		return true;

@@ -51,7 +51,9 @@ systemProp.https.proxyUser=sesame
 systemProp.https.proxyPassword=a\
     https://sesame
 systemProp.org.gradle.project.mine=sesame
+systemProp.jarsigner.storepass=sesame
 mine=sesame
+chatWebhookUrl=https://example.invalid/sesame
 mirror=https\://me\:sesame@example.invalid/'
 
 YARN_SETTINGS='npmRegistryServer: "https://me:sesame@kept.invalid" # sesame
@@ -148,11 +150,22 @@ cafile=$HOME/certs/ca.pem"
 	hedgefs run -q --ro "$HOME/.gradle/init.gradle" grep -q sesame "$HOME/.gradle/init.gradle"
 }
 
-@test "settings that cannot be parsed stay out, and are told" {
+@test "settings that cannot be parsed stay out with their earlier copy, and are told" {
+	write_file "$HOME/.yarnrc.yml" 'a: sesame'
+	fenced 'grep -q sesame ~/.yarnrc.yml'
 	write_file "$HOME/.m2/settings.xml" '<settings><mirrors>sesame</settings>'
 	write_file "$HOME/.yarnrc.yml" 'a: [sesame'
 	run -0 hedgefs run sh -c '! grep -Rs sesame ~'
 	for file in .m2/settings.xml .yarnrc.yml; do holds "$output" "$HOME/$file is left out: its syntax"; done
+}
+
+@test "settings whose parser is missing stay out, and the library is named" {
+	write_file "$HOME/.m2/settings.xml" "$MAVEN_SETTINGS"
+	write_file "$HOME/.yarnrc.yml" "$YARN_SETTINGS"
+	for library in libexpat.so.1 libyaml-0.so.2; do write_file "$O/$library" ''; done
+	LD_LIBRARY_PATH=$O run -0 hedgefs run sh -c '! grep -Rs kept ~'
+	for file in .m2/settings.xml .yarnrc.yml; do holds "$output" "$HOME/$file is left out: to read it, install libexpat"; done
+	same "$(fenced 'grep -Rls kept ~ | wc -l')" 2
 }
 
 @test "a tool is not sent to the proxy that the relay goes through" {

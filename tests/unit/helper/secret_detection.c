@@ -38,6 +38,8 @@ static void a_variable_is_secret_by_its_name_or_its_value(void **state)
 		{ "PGPASS", "madeup", true },
 		{ "WALLET_MNEMONIC", "made up", true },
 		{ "ALERT_WEBHOOK_URL", "https://example.invalid/madeup", true },
+		{ "alert.webhook.url", "https://example.invalid/madeup", true },
+		{ "KEYPASS", "madeup", true },
 		{ "BUNDLE_GEMS__EXAMPLE__COM", "me:madeup", true },
 		{ "OTEL_EXPORTER_OTLP_HEADERS", "x-team=madeup", true },
 		{ "KUBECONFIG_DATA", "bWFkZXVw", true },

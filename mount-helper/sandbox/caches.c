@@ -165,6 +165,19 @@ static bool is_mounted(struct cache_overlay *overlay, const struct stat *lower,
 	return record_is(overlay, "id", overlay->id.text);
 }
 
+/* Until the host had this folder, a command's files there went to the overlay around it. */
+static void take_from_outer(const struct mount_entry *entry, int home)
+{
+	const struct mount_entry *outer = entry->parent;
+	auto_free char *earlier =
+		outer && outer->kind == MOUNT_OVERLAY
+			? path_join(outer->own, path_below(entry->path, outer->path))
+			: NULL;
+
+	if (earlier)
+		(void)home_move(home, earlier, entry->own);
+}
+
 /* Every run passes here, so only an overlay that seems new pays for opening its upper layer. */
 static int identify(struct cache_overlay *overlay)
 {
@@ -178,6 +191,7 @@ static int identify(struct cache_overlay *overlay)
 	if (fstatat(home, overlay->entry->own, &upper, AT_SYMLINK_NOFOLLOW) == 0 &&
 	    is_mounted(overlay, &lower, &upper))
 		return 0;
+	take_from_outer(overlay->entry, home);
 
 	auto_fd int fd = home_provide(home, overlay->entry->own, true);
 

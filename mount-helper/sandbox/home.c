@@ -136,6 +136,17 @@ int home_put_link(int home, const char *path, const char *target)
 	return dir < 0 ? dir : -EBUSY;
 }
 
+int home_move(int home, const char *from, const char *to)
+{
+	const char *old_name = NULL, *new_name = NULL;
+	auto_fd int old_dir = open_parent(home, from, &old_name);
+	auto_fd int new_dir = old_dir < 0 ? old_dir : open_parent(home, to, &new_name);
+
+	return new_dir < 0 ? new_dir
+			   : fd_result(renameat2(old_dir, old_name, new_dir, new_name,
+						 RENAME_NOREPLACE));
+}
+
 int home_link_folder(int home, const char *path, const char *beside)
 {
 	const char *name = NULL;

@@ -33,6 +33,9 @@ int home_provide(int home, const char *path, bool is_directory);
 
 int home_put_link(int home, const char *path, const char *target);
 
+/* Replaces nothing. */
+int home_move(int home, const char *from, const char *to);
+
 /* Moves what is at `path` to the name `beside`, in place of all that was there, and links to it. */
 int home_link_folder(int home, const char *path, const char *beside);
 

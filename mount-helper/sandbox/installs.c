@@ -95,12 +95,18 @@ static int count_copy(struct mirror_job *job, const struct stat *st)
 }
 
 /* Data is never linked, since the host may yet make it private and write to it in place. */
+static bool may_link(const struct stat *st)
+{
+	return S_ISREG(st->st_mode) && (st->st_mode & (S_IXUSR | S_IXGRP | S_IXOTH));
+}
+
+/* A copy's atime is the ctime of its original, since two releases can have one size and mtime. */
 static int make_draft(struct mirror_job *job, int pinned, const struct stat *st)
 {
-	const struct timespec times[] = { st->st_atim, st->st_mtim };
+	const struct timespec times[] = { st->st_ctim, st->st_mtim };
 
 	(void)unlinkat(job->scratch, DRAFT, 0);
-	if (S_ISREG(st->st_mode) && (st->st_mode & (S_IXUSR | S_IXGRP | S_IXOTH)) &&
+	if (may_link(st) &&
 	    linkat(AT_FDCWD, fd_path(pinned).text, job->scratch, DRAFT, AT_SYMLINK_FOLLOW) == 0)
 		return 0;
 
@@ -137,13 +143,14 @@ static int mirror_file(struct mirror_job *job, const struct mirrored_folder *fol
 {
 	struct stat own;
 
-	if (fstatat(folder->mirror, name, &own, AT_SYMLINK_NOFOLLOW) < 0 ||
-	    (own.st_mode ^ hosts->st_mode) & (S_IFMT | ACCESSPERMS) ||
-	    own.st_size != hosts->st_size ||
-	    memcmp(&own.st_mtim, &hosts->st_mtim, sizeof(own.st_mtim)) != 0)
+	if (fstatat(folder->mirror, name, &own, AT_SYMLINK_NOFOLLOW) < 0)
 		return put_file(job, folder, name, hosts);
-	return own.st_dev == hosts->st_dev && own.st_ino == hosts->st_ino ? 0
-									  : count_copy(job, hosts);
+	if (own.st_dev == hosts->st_dev && own.st_ino == hosts->st_ino)
+		return may_link(hosts) ? 0 : put_file(job, folder, name, hosts);
+	if (own.st_size == hosts->st_size &&
+	    memcmp(&own.st_atim, &hosts->st_ctim, sizeof(own.st_atim)) == 0)
+		return count_copy(job, hosts);
+	return put_file(job, folder, name, hosts);
 }
 
 static int mirror_nested(struct mirror_job *job, const struct mirrored_folder *outer,

@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 
 #include "mount-helper/sandbox/mounts.h"
 #include "mount-helper/util/files.h"
@@ -41,6 +42,14 @@ static void remove_file(int dir, const char *name)
 	}
 }
 
+/* So the kernel marks a folder that has replaced the host's, whose files do not show in it. */
+static bool is_opaque(int dir)
+{
+	char mark = '\0';
+
+	return getxattr(fd_path(dir).text, "user.overlay.opaque", &mark, 1) == 1 && mark == 'y';
+}
+
 static void compare(int private_dir, int hosts_dir, const char *name, const char *rest)
 {
 	struct statx own, hosts;
@@ -51,7 +60,8 @@ static void compare(int private_dir, int hosts_dir, const char *name, const char
 		auto_fd int private_inner = pin_below(private_dir, name, 0);
 		auto_fd int hosts_inner = pin_below(hosts_dir, name, 0);
 
-		outdated_remove(private_inner, hosts_inner, *rest ? rest : "*");
+		if (!is_opaque(private_inner))
+			outdated_remove(private_inner, hosts_inner, *rest ? rest : "*");
 	} else if (!*rest && look_at(private_dir, name, &own) && is_outdated(&own, &hosts)) {
 		remove_file(private_dir, name);
 	}

@@ -7,6 +7,6 @@
 
 /*
  * Removes each private file at or below a match of `pattern` that is older than the host's. It
- * enters only folders that both have, and follows no link.
+ * enters only folders that the overlay merges, and follows no link.
  */
 void outdated_remove(int private_dir, int hosts_dir, const char *pattern);

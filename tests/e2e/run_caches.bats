@@ -119,6 +119,9 @@ programs_follow_the_host() {
 @test "programs follow the host's, which are linked and not copied" {
 	programs_follow_the_host "$HOME/go/bin"
 	same "$(stat -c %h "$HOME/go/bin/b")" 2
+	write_file "$HOME/go/bin/data" one 755 && fenced true
+	chmod 644 "$HOME/go/bin/data" && fenced true
+	same "$(stat -c %h "$HOME/go/bin/data")" 1
 	hedgefs forget
 	same "$(stat -c '%h %a' "$HOME/go/bin/b")" '1 755'
 }
@@ -203,6 +206,32 @@ programs_are_copied() {
 	same "$(hedgefs run --session s cat "${files[@]}" "$HOME/go/bin/removed" | uniq)" second
 	same "$(hedgefs run cat "${files[@]/%/-kept}" | uniq)" run
 	hedgefs stop
+}
+
+@test "a folder that a run has made anew keeps its files, since the host's do not show in it" {
+	jar=$HOME/.m2/repository/a/b/b.jar
+	write_file "$jar" first
+	fenced "rm -r ~/.m2/repository/a; mkdir -p ${jar%/*}; echo run >$jar"
+	write_file "$jar" second
+	same "$(fenced "cat $jar")" run
+}
+
+@test "a program that the host replaces is seen, even with the same size and time" {
+	for word in one two; do
+		for mode in 644 755; do
+			write_file "$HOME/go/bin/new" $word $mode && touch -d @0 "$HOME/go/bin/new"
+			mv "$HOME/go/bin/new" "$HOME/go/bin/$mode"
+		done
+		same "$(fenced 'cat ~/go/bin/* | xargs')" "$word $word"
+	done
+}
+
+@test "what a run has installed with pnpm stays once the host installs too" {
+	pnpm=$HOME/.local/share/pnpm
+	write_file "$pnpm/store/a" host
+	fenced "cd $pnpm; mkdir global; echo run >global/own; ln -s global/own tool"
+	write_file "$pnpm/global/hosts" host
+	same "$(fenced "cd $pnpm; cat tool global/hosts | xargs")" 'run host'
 }
 
 @test "an index is searched for older files each time that the host has fetched a package" {

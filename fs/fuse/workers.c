@@ -19,6 +19,9 @@
 /* A program's next request mostly comes within this time of the reply to its last. */
 #define POLL_NS 50000
 
+/* A thread that keeps the core this long is no client between two requests. */
+#define CONTENDED_NS 500000
+
 /* Nobody has listened to the kernel for this long: another worker joins. */
 #define TICK_MS 2
 
@@ -41,6 +44,7 @@ struct worker_pool {
 	int cores;
 	_Atomic uint64_t *requests;
 
+	int64_t polls_from;         /* belongs to the worker that listens */
 	atomic_bool listening;      /* one worker at a time waits for the next request */
 	atomic_uint taken;          /* requests so far */
 	atomic_bool monitor_sleeps; /* workers_monitor() sleeps until the next request */
@@ -106,6 +110,26 @@ static void wait_for_work(struct worker_pool *pool, struct request_buffer *buffe
 		shrink(buffer);
 }
 
+/*
+ * Returns false once it is time to sleep. Until then nobody has to wake the worker, and whoever
+ * wants its core gets it. Only a sleeper can take the core back, though. So polling rests for twice
+ * as long as another thread has kept it, which bounds what yielding costs on a busy machine.
+ */
+static bool keep_polling(struct worker_pool *pool, int64_t since)
+{
+	const int64_t now = monotonic_ns();
+
+	if (pool->cores == 1 || now > since + POLL_NS || now < pool->polls_from)
+		return false;
+	sched_yield();
+
+	const int64_t away = monotonic_ns() - now;
+
+	if (away > CONTENDED_NS)
+		pool->polls_from = now + 3 * away;
+	return true;
+}
+
 /* Returns the request's size, 0 at the end, or -errno. *streak counts those found waiting. */
 static int receive(struct worker_pool *pool, struct request_buffer *buffer, unsigned *streak)
 {
@@ -113,7 +137,7 @@ static int receive(struct worker_pool *pool, struct request_buffer *buffer, unsi
 		{ .fd = fuse_session_fd(pool->session), .events = POLLIN },
 		{ .fd = pool->end_fd, .events = POLLIN },
 	};
-	int64_t until = 0;
+	const int64_t since = monotonic_ns();
 
 	for (++*streak; !pool->ended; *streak = 0) {
 		int result = fuse_session_receive_buf(pool->session, &buffer->buf);
@@ -122,9 +146,7 @@ static int receive(struct worker_pool *pool, struct request_buffer *buffer, unsi
 			buffer->touched = (size_t)result;
 		if (result != -EAGAIN && result != -EINTR)
 			return result;
-		if (until == 0)
-			until = monotonic_ns() + POLL_NS;
-		if ((pool->cores == 1 || monotonic_ns() > until) &&
+		if (!keep_polling(pool, since) &&
 		    poll(fds, LENGTH(fds), buffer->touched ? SHRINK_MS : -1) == 0)
 			shrink(buffer);
 	}

@@ -306,7 +306,8 @@ static bool sets_secret(struct span name)
 		return false;
 	return value.length > 0 && *start != '$' && !is_number(start) && !is_switch(value) &&
 	       (word_certainty(last_word(name)) == SURELY_SECRET ||
-		is_any(name, ONE_OF("*api[-_]key", "AccountKey", "*AccessKey", "pwd")));
+		is_any(name,
+		       ONE_OF("*api[-_]key", "AccountKey", "*AccessKey", "pwd", "*sonar.login")));
 }
 
 /* BUNDLE_GEMS__EXAMPLE__COM holds the login for that host. */
@@ -329,8 +330,9 @@ static bool is_proxy_login(const char *name, const char *value)
 bool secret_variable(const char *name, const char *value)
 {
 	if (names_secret(span_of(name), span_of(value)) ||
-	    is_any(span_of(name), ONE_OF("BW_SESSION", "OP_SESSION_*", "OTEL_EXPORTER_*HEADERS",
-					 "KUBE*CONFIG_DATA", "KUBE*CONFIG_B*64")) ||
+	    is_any(span_of(name),
+		   ONE_OF("BW_SESSION", "OP_SESSION_*", "*SONAR[._]LOGIN", "OTEL_EXPORTER_*HEADERS",
+			  "KUBE*CONFIG_DATA", "KUBE*CONFIG_B*64")) ||
 	    (is_any(span_of(name), ONE_OF("*WEBHOOK", "*WEBHOOK*URL")) &&
 	     strncmp(value, "https:", strlen("https:")) == 0) ||
 	    is_bundler_login(name) || is_proxy_login(name, value))

@@ -1,5 +1,6 @@
 #include <fnmatch.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "policy/match/policy.h"
 #include "policy/util/path.h"
@@ -53,18 +54,40 @@ static bool is_private(const char *path, mode_t mode)
 	return !(mode & (S_IRGRP | S_IROTH)) || is_named_as_credential(path);
 }
 
+/* A private folder shows if an exposure lies in it. That opens nothing else there. */
+static bool has_private_way(const char *programs, const char *inner, const char *path)
+{
+	for (size_t i = strlen(programs) + 1; path[i] && path[i] == inner[i]; i++) {
+		if (path[i] != '/')
+			continue;
+
+		auto_free char *folder = strndup(path, i);
+		struct stat st;
+
+		if (!folder || lstat(folder, &st) < 0 || is_private(folder, st.st_mode))
+			return true;
+	}
+	return false;
+}
+
 bool programs_withhold(const struct policy *policy, const char *path, mode_t mode)
 {
 	const struct exposure *exposures;
 	size_t count = policy_exposures(policy, &exposures);
-	bool among_programs = false;
+	const char *programs = NULL;
 
 	/* Parents come first, so the innermost decides. */
 	for (size_t i = 0; i < count; i++) {
 		if (path_below(exposures[i].path, path))
 			return false;
 		if (path_below(path, exposures[i].path))
-			among_programs = exposures[i].programs_only;
+			programs = exposures[i].programs_only ? exposures[i].path : NULL;
 	}
-	return among_programs && is_private(path, mode);
+	for (size_t i = 0; programs && i < count; i++) {
+		const char *below = path_below(exposures[i].path, programs);
+
+		if (below && *below && has_private_way(programs, exposures[i].path, path))
+			return true;
+	}
+	return programs && is_private(path, mode);
 }

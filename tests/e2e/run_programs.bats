@@ -90,6 +90,17 @@ CONNECT='import socket, sys; socket.socket(socket.AF_UNIX).connect(sys.argv[1])'
 	refused 'No such file' hedgefs run --ro "$HOME/a/tools/.env" cat "$HOME/a/tools/notes"
 }
 
+@test "a file exposed in a private folder among programs brings no neighbour" {
+	put 644 "$HOME"/tools/{closed,.dotted,open}/{deep/{named,other},other}
+	chmod 700 "$HOME/tools/closed"
+	PATH=$HOME/tools:$PATH
+	for folder in "$HOME"/tools/{closed,.dotted}; do
+		same "$(hedgefs run --ro "$folder/deep/named" find "$folder" -type f)" "$folder/deep/named"
+		refused 'No such file' hedgefs run --ro "$folder/deep/named" cat "$folder/other"
+	done
+	same "$(hedgefs run --ro "$HOME/tools/open/deep/named" cat "$HOME/tools/open/other")" sesame
+}
+
 @test "the command's own program is a native read-only bind, unless it is private" {
 	program 755 "$HOME/tools/hi" 'stat -f -c %T "$0"; touch "$0"'
 	cp "$HOME/tools/hi" "$HOME/tools/.own"

@@ -1,19 +1,14 @@
-#include "mount-helper/supervisor/leases.h"
+#include "mount-helper/supervisor/lease_table.h"
 
-#include <fcntl.h>
 #include <poll.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
 
 #include "fs/audit/jsonl.h"
 #include "fs/backend/locking.h"
-#include "mount-helper/sandbox/namespaces.h"
 #include "mount-helper/supervisor/notices.h"
-#include "mount-helper/supervisor/records.h"
-#include "mount-helper/supervisor/settler.h"
-#include "mount-helper/supervisor/views.h"
 #include "mount-helper/util/process.h"
-#include "policy/util/deadline.h"
 #include "policy/util/fd.h"
 #include "policy/util/scope.h"
 
@@ -22,34 +17,7 @@
 
 #define RULES_RETRY_US 100000
 
-struct lease {
-	struct lease *next;
-	struct leases *leases;
-	int socket_fd;
-	struct open_request request;
-	pid_t launcher;
-	struct view *view;
-	struct lease_records records;
-	struct settler settler;
-	struct sandbox sandbox;
-	int root_pidfd; /* process 1, or the subreaper of a run in a session */
-	int prefetch_fd;
-	struct client *client; /* once it is attached */
-	bool is_joinable, is_dismissed;
-};
-
-struct leases {
-	struct workspace_records records;
-	struct views *views;
-	pthread_mutex_t lock; /* over all below, and each lease's view and flags */
-	pthread_cond_t ended;
-	struct lease *first;
-	struct cache_store store;
-	const char *closed_because; /* or NULL */
-};
-
-/* Its thread then goes the same way as for a launcher that has left. Needs the lock. */
-static void dismiss(struct lease *lease, int error, const char *reason)
+void lease_dismiss(struct lease *lease, int error, const char *reason)
 {
 	struct problem why;
 
@@ -74,7 +42,7 @@ static void on_view_ended(void *context, const struct view *view, int error)
 			  error < 0 ? strerror(-error) : "it was unmounted or aborted");
 	for (struct lease *lease = leases->first; lease; lease = lease->next)
 		if (lease->view == view)
-			dismiss(lease, error, why.text);
+			lease_dismiss(lease, error, why.text);
 }
 
 struct leases *leases_new(const char *workspace, const char *state_dir)
@@ -106,92 +74,6 @@ void leases_free(struct leases *leases)
 	free(leases);
 }
 
-/* Needs the lock. */
-static struct lease *find_session(const struct leases *leases, const char *name)
-{
-	for (struct lease *lease = leases->first; lease; lease = lease->next)
-		if (lease->is_joinable && strcmp(lease->request.session, name) == 0)
-			return lease;
-	return NULL;
-}
-
-/* Takes hold of the session's view and of its descriptors. */
-static int enter_session(struct lease *lease, struct problem *problem)
-{
-	auto_mutex held = mutex_hold(&lease->leases->lock);
-	const struct lease *session = find_session(lease->leases, lease->request.session);
-
-	if (!session)
-		return problem_set(problem, -ESRCH, "the session '%s' has ended",
-				   lease->request.session);
-	if (session->request.network != lease->request.network)
-		return problem_set(problem, -EINVAL,
-				   "the session '%s' was started %s the network; do the same, or "
-				   "run 'hedgefs stop --session %s'",
-				   lease->request.session,
-				   session->request.network ? "with" : "without",
-				   lease->request.session);
-	/* What the run leaves in the background would go unrecorded. */
-	if (session->request.no_undo && !lease->request.no_undo)
-		return problem_set(problem, -EINVAL,
-				   "the session '%s' was started with --no-undo; do the same, or "
-				   "run 'hedgefs stop --session %s'",
-				   lease->request.session, lease->request.session);
-	lease->view = view_hold(session->view);
-	traffic_join(&lease->records.traffic, &session->records.traffic);
-	for (size_t i = SANDBOX_TMP; i < SANDBOX_FD_COUNT; i++) {
-		int fd = session->sandbox.fds[i];
-
-		if (fd >= 0 && (lease->sandbox.fds[i] = fcntl(fd, F_DUPFD_CLOEXEC, 0)) < 0)
-			return problem_set(problem, -errno, "cannot join the session: %s",
-					   strerror(errno));
-	}
-	return 0;
-}
-
-/* A rules file may have been saved so lately that the session's launcher has yet to see it. */
-static void refresh_session(const struct lease *lease)
-{
-	const int64_t now = monotonic_ns();
-
-	pthread_mutex_lock(&lease->leases->lock);
-
-	const struct lease *session = find_session(lease->leases, lease->request.session);
-	bool asked = session &&
-		     message_send(session->socket_fd, &(struct message){ .kind = CONTROL_REFRESH },
-				  MSG_DONTWAIT) == 0;
-
-	pthread_mutex_unlock(&lease->leases->lock);
-	if (asked)
-		view_await_update(lease->view, now);
-}
-
-static int join_session(struct lease *lease, int rules_fd, struct problem *problem)
-{
-	const char *name = lease->request.session;
-	int result = enter_session(lease, problem);
-
-	if (result < 0)
-		return result;
-	if (!view_suits(lease->view, &lease->request, rules_fd))
-		refresh_session(lease);
-	if (!view_suits(lease->view, &lease->request, rules_fd))
-		return problem_set(problem, -EINVAL,
-				   "the session '%s' has other rules, or the host has new tools; "
-				   "use the options and the PATH that started it, or run 'hedgefs "
-				   "stop --session %s'",
-				   name, name);
-	result = fence_sync(view_fence(lease->view));
-	if (result < 0)
-		return problem_set(problem, result,
-				   "cannot bring the session up to date: %s; try again, or run "
-				   "'hedgefs stop --session %s'",
-				   result == -ESTALE ? "one of its folders was replaced"
-						     : strerror(-result),
-				   name);
-	return OPENED_SESSION;
-}
-
 static int open_view(struct lease *lease, int rules_fd, struct problem *problem)
 {
 	struct view *view = NULL;
@@ -213,8 +95,9 @@ static int on_open(struct lease *lease, struct message *request, struct message 
 
 	if (result < 0 || lease->request.kind == LEASE_REVIEW)
 		return result < 0 ? result : OPENED_NO_VIEW;
-	result = lease->request.kind == LEASE_JOIN ? join_session(lease, rules_fd, reply->data)
-						   : open_view(lease, rules_fd, reply->data);
+	result = lease->request.kind == LEASE_JOIN
+			 ? lease_join_session(lease, rules_fd, reply->data)
+			 : open_view(lease, rules_fd, reply->data);
 	if (result == OPENED_VIEW)
 		reply->fds[reply->fd_count++] = view_namespace(lease->view);
 	while (result == OPENED_SESSION && reply->fd_count < SANDBOX_FD_COUNT) {
@@ -233,16 +116,6 @@ static void on_store(struct leases *leases, struct message *request, struct mess
 						      take_fd(&request->fds[1]) };
 	reply->fds[reply->fd_count++] = leases->store.namespace;
 	reply->fds[reply->fd_count++] = leases->store.root;
-}
-
-static int name_session(struct lease *lease, struct problem *problem)
-{
-	auto_mutex held = mutex_hold(&lease->leases->lock);
-
-	if (find_session(lease->leases, lease->request.session))
-		return problem_set(problem, -EEXIST, "the session exists");
-	lease->is_joinable = !lease->is_dismissed;
-	return 0;
 }
 
 static int on_attach(struct lease *lease, struct message *request, struct problem *problem)
@@ -277,7 +150,7 @@ static int on_attach(struct lease *lease, struct message *request, struct proble
 	lease->settler.client = lease->client;
 	if (kind == LEASE_MOUNT)
 		view_start_mount(lease->view);
-	return kind == LEASE_SESSION ? name_session(lease, problem) : 0;
+	return kind == LEASE_SESSION ? lease_name_session(lease, problem) : 0;
 }
 
 static void on_rules(struct lease *lease, const struct message *request)
@@ -403,7 +276,7 @@ static void enlist(struct lease *lease)
 	lease->next = leases->first;
 	leases->first = lease;
 	if (leases->closed_because)
-		dismiss(lease, 0, leases->closed_because);
+		lease_dismiss(lease, 0, leases->closed_because);
 }
 
 static void delist(struct lease *lease)
@@ -438,7 +311,7 @@ static bool receive(struct lease *lease, struct message *request)
 
 	(void)problem_set(&why, result, "the supervisor cannot take the request: %s",
 			  strerror(-result));
-	dismiss(lease, result, why.text);
+	lease_dismiss(lease, result, why.text);
 	return false;
 }
 
@@ -488,36 +361,7 @@ void leases_dismiss_all(struct leases *leases, const char *reason)
 
 	leases->closed_because = reason;
 	for (struct lease *lease = leases->first; lease; lease = lease->next)
-		dismiss(lease, 0, reason);
-}
-
-void leases_dismiss_sessions(struct leases *leases, const char *reason)
-{
-	auto_mutex held = mutex_hold(&leases->lock);
-
-	for (struct lease *lease = leases->first; lease; lease = lease->next)
-		if (*lease->request.session)
-			dismiss(lease, 0, reason);
-}
-
-int leases_stop_session(struct leases *leases, const char *name)
-{
-	auto_mutex held = mutex_hold(&leases->lock);
-	bool is_ending = false;
-
-	if (!find_session(leases, name))
-		return -ENOENT;
-	for (struct lease *lease = leases->first; lease; lease = lease->next)
-		if (strcmp(lease->request.session, name) == 0)
-			dismiss(lease, 0, "the session was ended by 'hedgefs stop'");
-	do {
-		pthread_cond_wait(&leases->ended, &leases->lock);
-		is_ending = false;
-		for (const struct lease *lease = leases->first; lease; lease = lease->next)
-			is_ending |=
-				lease->is_dismissed && strcmp(lease->request.session, name) == 0;
-	} while (is_ending);
-	return 0;
+		lease_dismiss(lease, 0, reason);
 }
 
 void leases_describe(struct leases *leases, struct json_object *status)

@@ -3,6 +3,7 @@ helper_sources += files(
   'limits.c',
   'notices.c',
   'records.c',
+  'sessions.c',
   'settler.c',
   'status.c',
   'supervisor.c',

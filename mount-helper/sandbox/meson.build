@@ -24,6 +24,8 @@ helper_sources += files(
   'devices.c',
   'environment.c',
   'filter.c',
+  'formats/ini.c',
+  'formats/judge.c',
   'formats/lines.c',
   'formats/maven.c',
   'formats/yaml.c',

@@ -3,11 +3,9 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdarg.h>
-#include <stddef.h>
 #include <string.h>
 #include <sys/stat.h>
 
-#include "mount-helper/config/state_dir.h"
 #include "mount-helper/sandbox/formats/formats.h"
 #include "mount-helper/sandbox/home.h"
 #include "mount-helper/sandbox/mounts.h"
@@ -23,14 +21,6 @@
 
 /* A larger file is searched for private keys alone, since the full search is slow. */
 #define FULL_SEARCH_MAX (64 << 10)
-
-#define BLANKS SETTINGS_BLANKS
-#define BOM "\xef\xbb\xbf"
-
-#define CERTIFICATE_KEYS "cafile cainfo cert caFilePath httpsCaFilePath"
-#define PROXY_KEYS "proxy http-proxy https-proxy httpProxy httpsProxy systemProp.*.proxyHost"
-/* Some servers take a token as the user's name. */
-#define LOGIN_KEYS "*[Uu]ser *[Uu]ser[Nn]ame *[Ll]ogin"
 
 void settings_warn(const struct settings_copy *copy, const char *format, ...)
 {
@@ -137,252 +127,11 @@ void settings_strip_logins(char *text)
 
 		at += strlen("://");
 
-		const char *end = memrchr(at, '@', strcspn(at, "/\"'" BLANKS));
+		const char *end = memrchr(at, '@', strcspn(at, "/\"'" SETTINGS_BLANKS));
 
 		if (is_http && end)
 			memmove(at, end + 1, strlen(end));
 	}
-}
-
-/* The length of the quoted string at `at`, or 1 if it does not end where it must. */
-static size_t string_length(const char *at)
-{
-	const size_t quotes = at[1] == *at && at[2] == *at ? 3 : 1;
-
-	for (const char *end = at + quotes; *end && (quotes == 3 || *end != '\n'); end++)
-		if (*end == '\\' && *at == '"' && end[1])
-			end++;
-		else if (strncmp(end, at, quotes) == 0)
-			return (size_t)(end - at) + quotes;
-	return 1;
-}
-
-/* Takes one heading or entry off the text, with all its lines and without comments. In place. */
-static char *next_entry(char **rest)
-{
-	char *const start = *rest;
-	char *out = start, *at = start;
-	const bool is_heading = start[strspn(start, " \t")] == '[';
-
-	for (int depth = 0; *at && ((depth > 0 && !is_heading) || !strchr("\r\n", *at));) {
-		size_t length = strchr("\"'", *at) ? string_length(at) : 1;
-
-		if (strchr("#;", *at) && (out == start || strchr(BLANKS, out[-1]))) {
-			at += strcspn(at, "\r\n");
-			continue;
-		}
-		depth += (*at == '[' || *at == '{') - (*at == ']' || *at == '}');
-		out = (char *)memmove(out, at, length) + length;
-		at += length;
-	}
-	*rest = *at ? at + 1 : NULL;
-	while (out > start && strchr(BLANKS, out[-1]))
-		out--;
-	*out = '\0';
-	return start;
-}
-
-/* The last name in a key, as in //host/:_authToken or env.KEY. Allocated. */
-static char *last_name(const char *start, const char *end)
-{
-	while (end > start && strchr("\"'" BLANKS, end[-1]))
-		end--;
-
-	const char *name = end;
-
-	while (name > start && !strchr(":.[\"'" BLANKS, name[-1]))
-		name--;
-	return strndup(name, (size_t)(end - name));
-}
-
-/* As in [env.DB_PASS], or before the last dot in API_KEY.value. */
-static bool is_secret_table(const char *start, const char *end)
-{
-	auto_free char *names = strndup(start, (size_t)(end - start));
-
-	return !names || secret_name(names) || secret_variable(names, "any");
-}
-
-/* npm's keys hold a host's name, whose dots part no tables. */
-static bool is_in_secret_table(const char *key, const char *sign)
-{
-	const char *dot = memrchr(key, '.', (size_t)(sign - key));
-
-	return dot && key + strcspn(key, "/:") >= sign && is_secret_table(key, dot);
-}
-
-/* As in an inline table, or among a command's options. */
-static bool holds_secret_within(const char *value)
-{
-	auto_list struct list masked = { 0 };
-
-	return secret_mask_command((char *const[]){ (char *)value, NULL }, (char *const[]){ NULL },
-				   &masked) < 0 ||
-	       strcmp(masked.items[0], value) != 0;
-}
-
-/* npm's _authToken=${NAME} is no secret, but pnpm and yarn fail over it if NAME is not set. */
-static bool is_passed_variable(const struct settings_copy *copy, const char *value)
-{
-	size_t length = strlen(value);
-
-	if (strncmp(value, "${", 2) != 0 || strchr(value, '}') != value + length - 1)
-		return false;
-
-	auto_free char *name = strndup(value + 2, length - 3);
-
-	return name && getenv(name) && !list_has(copy->secrets, name);
-}
-
-/* Without the setting, the tool turns to its usual place in the private home. */
-static bool moves_cache_away(const struct settings_copy *copy, const char *name, const char *value)
-{
-	if (*value != '/' ||
-	    !(tools_moved_by(name, TOOL_CACHE) || tools_moved_by(name, TOOL_INSTALLS)))
-		return false;
-
-	return !mount_plan_find(copy->plan, value) || mount_plan_is_bare(copy->plan, value);
-}
-
-/* A file that a command can write, here or in another workspace, must not choose what is copied. */
-static bool may_choose(const struct settings_filter *filter, const char *path)
-{
-	const struct trusted_paths *trusted = filter->copy->trusted;
-	auto_free char *real = realpath(path, NULL);
-	auto_free char *dir = strdup(filter->source);
-
-	if (!real || !dir || !trusted_has(trusted, filter->source))
-		return false;
-	for (char *slash; (slash = strrchr(dir, '/')) && slash > dir;) {
-		*slash = '\0';
-		if (path_below(real, dir) || path_below(trusted->locations->home, dir))
-			break;
-		if (state_dir_knows(trusted->locations->state_root, dir))
-			return false;
-	}
-	return true;
-}
-
-bool settings_relay_has_proxy(const struct settings_copy *copy)
-{
-	return copy->plan->is_relayed && (getenv("https_proxy") || getenv("HTTPS_PROXY"));
-}
-
-/* What holds for a setting in any format. `written` is the value with any quotes. */
-static bool is_left_out(struct settings_filter *filter, const char *name, const char *value,
-			const char *written)
-{
-	const struct settings_copy *copy = filter->copy;
-
-	filter->is_variable |= *value == '/' || *value == '~' || strstr(value, "${");
-	return moves_cache_away(copy, name, value) ||
-	       (tool_list_has(PROXY_KEYS, name) && settings_relay_has_proxy(copy)) ||
-	       (!is_passed_variable(copy, value) &&
-		(secret_variable(name, value) || holds_secret_within(written)));
-}
-
-/* The allocated path of their copy, or NULL. */
-static char *bring_certificates(const struct settings_filter *filter, const char *name,
-				const char *value)
-{
-	auto_free char *path =
-		tool_list_has(CERTIFICATE_KEYS, name) ? settings_expand(filter->copy, value) : NULL;
-
-	return path && may_choose(filter, path) ? settings_bring(filter->copy, path) : NULL;
-}
-
-/* Such as a JDK or a cache, without which the tool fails, where it has a default that works. */
-static bool names_absent_path(const struct settings_copy *copy, const char *value)
-{
-	auto_free char *path = settings_expand(copy, value);
-	const struct mount_entry *holder = path ? mount_plan_find(copy->plan, path) : NULL;
-
-	return path && access(path, F_OK) == 0 &&
-	       (!holder || holder->kind == MOUNT_HOME || holder->kind == MOUNT_SCRATCH);
-}
-
-char *settings_judge(struct settings_filter *filter, const char *name, const char *value)
-{
-	auto_free char *kept = strdup(value);
-
-	if (!kept)
-		return NULL;
-	settings_strip_logins(kept);
-	if (is_left_out(filter, name, kept, kept) || tool_list_has(LOGIN_KEYS, name))
-		return NULL;
-
-	char *brought = bring_certificates(filter, name, kept);
-
-	return brought || names_absent_path(filter->copy, kept) ? brought : take_ptr(&kept);
-}
-
-bool settings_property_is_public(const char *name, const char *value)
-{
-	return tool_list_has("http://* https://* true false", value) ||
-	       (tool_list_has("org.gradle.* systemProp.* android.* kotlin.* maven.* project.*",
-			      name) &&
-		!tool_list_has("*org.gradle.project.*", name));
-}
-
-/* Returns false if the entry is left out. */
-static bool print_entry(struct settings_filter *filter, const char *entry, const char *sign)
-{
-	const char *value = sign + 1 + strspn(sign + 1, BLANKS);
-	const size_t quoted = *value == '"' || *value == '\'';
-	auto_free char *name = last_name(entry, sign);
-	auto_free char *bare =
-		strndup(value + quoted, strlen(value + quoted) - (quoted && value[1]));
-
-	if (!name || !bare || is_in_secret_table(entry, sign) ||
-	    is_left_out(filter, name, bare, value))
-		return false;
-
-	auto_free char *brought = bring_certificates(filter, name, bare);
-
-	if (brought)
-		fprintf(filter->out, "%.*s%s%.*s\n", (int)(value + quoted - entry), entry, brought,
-			(int)quoted, value);
-	else
-		fprintf(filter->out, "%s\n", entry);
-	return true;
-}
-
-char *settings_skip_bom(char *text)
-{
-	return strncmp(text, BOM, strlen(BOM)) == 0 ? text + strlen(BOM) : text;
-}
-
-/* INI, TOML and Go's NAME=value are alike enough. What is none of them is left out. */
-static int ini_print_public(struct settings_filter *filter, char *text, size_t size)
-{
-	FILE *const out = filter->out;
-	bool in_secret_table = false, continues = false;
-	ptrdiff_t left_out = PTRDIFF_MAX; /* its indent; in INI, deeper lines go on with a value */
-
-	if (strlen(text) != size)
-		return -EILSEQ;
-	settings_strip_logins(text);
-	for (char *rest = settings_skip_bom(text); rest;) {
-		const char *entry = next_entry(&rest);
-		const char *start = entry + strspn(entry, BLANKS);
-		const char *sign = strchr(entry, '=') ? strchr(entry, '=') : strstr(entry, ": ");
-
-		if (*start == '[') {
-			/* A stray quote takes in the lines below it. */
-			in_secret_table = strpbrk(start, "\r\n") ||
-					  is_secret_table(start, strchr(start, '\0'));
-			continues = false;
-			left_out = PTRDIFF_MAX;
-			if (!in_secret_table)
-				fprintf(out, "%s\n", entry);
-		} else if (sign && start - entry <= left_out) {
-			continues = !in_secret_table && print_entry(filter, entry, sign);
-			left_out = continues ? PTRDIFF_MAX : start - entry;
-		} else if (continues && start > entry && !secret_variable("", start)) {
-			fprintf(out, "%s\n", entry);
-		}
-	}
-	return 0;
 }
 
 #define HEADING "Copied by hedgefs from the host's settings, without their secrets."

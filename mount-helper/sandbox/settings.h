@@ -35,22 +35,7 @@ struct settings_filter {
 int settings_print_public(struct settings_filter *filter, enum tool_format format, char *text,
 			  size_t size);
 
-/* What follows is shared with formats/. */
-
-#define SETTINGS_BLANKS " \t\r\n"
-
-char *settings_skip_bom(char *text);
-
-/* Whether the relay takes connections to the user's proxy, which the command then need not know. */
-bool settings_relay_has_proxy(const struct settings_copy *copy);
-
-/* The value that a setting has in the copy; allocated, or NULL if it is left out. */
-char *settings_judge(struct settings_filter *filter, const char *name, const char *value);
-
-/* Users name properties freely, so only a tool's own, addresses and switches may be judged. */
-bool settings_property_is_public(const char *name, const char *value);
-
-/* What follows is shared with git_settings.c. */
+/* What follows is shared with git_settings.c and formats/. */
 
 __attribute__((format(printf, 2, 3))) void settings_warn(const struct settings_copy *copy,
 							 const char *format, ...);

@@ -486,10 +486,11 @@ static int write_as_granted(struct gate *gate, const struct client *client,
 	if (grant->client != client->id || grant->generation != current_generation(gate, journal) ||
 	    !journal_before_write(journal, grant->ticket, handle->fd))
 		return CHECK_AGAIN;
+	own_changes_begin_write(gate->view->own, handle->fd);
 
 	int result = operation->apply(NULL, NULL, operation->context);
 
-	own_changes_note_file(gate->view->own, handle->fd);
+	own_changes_end_write(gate->view->own, handle->fd);
 	journal_after_write(journal, grant->ticket, handle->fd);
 	return result;
 }

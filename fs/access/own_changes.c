@@ -131,7 +131,7 @@ void own_changes_end(struct own_changes *own, enum change_kind kind,
 	if (!is_done)
 		for_each_report(own, kind, files, withdraw);
 	else if (kind == CHANGE_TRUNCATE || kind == CHANGE_WRITE || kind == CHANGE_METADATA)
-		own_changes_note_file(own, files->pin);
+		own_changes_end_write(own, files->pin);
 }
 
 /* Without the change time, which a rename or a link moves too. */
@@ -152,15 +152,33 @@ static uint64_t state_of(const struct stat *st)
 	return state;
 }
 
-void own_changes_note_file(struct own_changes *own, int fd)
+/* A large write takes long enough for the watcher to see the states in between. */
+static uint64_t state_while_written(const struct stat *st)
+{
+	return mix(mix(0, st->st_ino), st->st_dev);
+}
+
+static void note_state(struct own_changes *own, int fd, __typeof__(state_of) *state)
 {
 	struct stat st;
 
 	if (fd >= 0 && fstat(fd, &st) == 0)
-		own->states[st.st_ino % STATES] = state_of(&st);
+		own->states[st.st_ino % STATES] = state(&st);
+}
+
+void own_changes_begin_write(struct own_changes *own, int fd)
+{
+	note_state(own, fd, state_while_written);
+}
+
+void own_changes_end_write(struct own_changes *own, int fd)
+{
+	note_state(own, fd, state_of);
 }
 
 bool own_changes_left(const struct own_changes *own, const struct stat *st)
 {
-	return own->states[st->st_ino % STATES] == state_of(st);
+	const uint64_t state = own->states[st->st_ino % STATES];
+
+	return state == state_of(st) || state == state_while_written(st);
 }

@@ -26,8 +26,9 @@ void own_changes_end(struct own_changes *own, enum change_kind kind,
 bool own_changes_take(struct own_changes *own, struct inode_id dir, const char *name,
 		      enum name_change change);
 
-/* After a write that did not pass the whole gate. */
-void own_changes_note_file(struct own_changes *own, int fd);
+/* The same for a write that does not pass the whole gate. */
+void own_changes_begin_write(struct own_changes *own, int fd);
+void own_changes_end_write(struct own_changes *own, int fd);
 
-/* Whether a file is as the view has left it. */
+/* Whether a file is as the view has left it, or is being written by the view. */
 bool own_changes_left(const struct own_changes *own, const struct stat *st);

@@ -90,6 +90,16 @@ MOVED_TO,ISDIR ./same2
 DELETE,ISDIR ./same2'
 }
 
+@test "a long write in the view is not taken for the host's, and is closed once" {
+	watching hedgefs run -q --
+	for name in {1..4}; do
+		hedgefs run -q -- dd if=/dev/zero of="big$name" bs=1M count=128 status=none
+		catch_up
+		same "$(grep -c "CLOSE_WRITE.*big$name" "$T/out")" 1
+		rm "big$name"
+	done
+}
+
 @test "no event tells of a hidden name" {
 	rules '[read]' 'hide = secret*'
 	watching hedgefs run -q --

@@ -154,17 +154,21 @@ def crowd_once(fixture: Fixture, tree: Path, runs: int) -> float:
     return outcome.seconds
 
 
-def crowd(fixture: Fixture, _effort: Effort) -> Iterator[str]:
+def crowd_cost(fixture: Fixture, runs: int) -> tuple[float, int]:
+    """Seconds, and the supervisor's peak bytes."""
+    tree = fixture.tree()
+    with new_supervisor(fixture, tree) as supervisor:
+        fixture.run([fixture.hedgefs, "run", "true"], tree)
+        return crowd_once(fixture, tree, runs), peak_resident_bytes(supervisor.pid())
+
+
+def crowd(fixture: Fixture, effort: Effort) -> Iterator[str]:
     """The smaller crowd has a run for each core, so that both keep the machine busy."""
     few = min(len(os.sched_getaffinity(0)), CROWD // 2)
-    costs = []
-    for runs in (few, CROWD):
-        tree = fixture.tree()
-        with new_supervisor(fixture, tree) as supervisor:
-            fixture.run([fixture.hedgefs, "run", "true"], tree)
-            seconds = crowd_once(fixture, tree, runs)
-            costs.append((seconds, peak_resident_bytes(supervisor.pid())))
-        yield f"{runs} runs at once: {seconds:.2f} s, supervisor at most {costs[-1][1] / MB:.1f} MB"
+    rounds = [[crowd_cost(fixture, runs) for runs in (few, CROWD)] for _ in range(effort.rounds)]
+    costs = [statistics.median_low(samples) for samples in zip(*rounds)]
+    for runs, (seconds, peak) in zip((few, CROWD), costs):
+        yield f"{runs} runs at once: {seconds:.2f} s, supervisor at most {peak / MB:.1f} MB"
     for name, small, large in zip(("time", "memory"), *costs):
         factor, limit = large / small, CROWD / few
         yield f"{name}: {factor:.1f} times as much; limit {limit:g}: {judged(factor, limit)}"

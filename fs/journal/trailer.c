@@ -328,8 +328,9 @@ static int note_outcome(struct trailer *trailer, struct pathnode *node)
 	int result = reachable ? metadata_read(store->backing, path, &now) : 0;
 	struct file_state left;
 
-	/* What cannot be seen, as in a directory of mode 000, cannot be a conflict later. */
+	/* Of what cannot be seen, as in a directory of mode 000, only the ctime tells later. */
 	if (result < 0) {
+		trailer->turn->has_unseen = true;
 		count(trailer, below, &trailer->totals.modified);
 		return fd_is_shortage(result) ? result : 0;
 	}
@@ -498,5 +499,5 @@ int trailer_write(const struct store *store, uint64_t id, int log_fd, unsigned f
 		return result;
 	remove_unused_files(store, &turn, flags & TURN_KILLED);
 	*ret = turn_end(&turn)->totals;
-	return 1;
+	return turn.has_unseen ? TRAILER_PARTIAL : TRAILER_WHOLE;
 }

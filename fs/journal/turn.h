@@ -16,6 +16,7 @@ struct turn {
 	struct turn_record *records;
 	size_t count;
 	bool marked_incomplete; /* by LOG_INCOMPLETE_BIT */
+	bool has_unseen;        /* trailer_add() could not look at a path that it changed */
 };
 
 #define auto_turn __attribute__((cleanup(turn_clear)))

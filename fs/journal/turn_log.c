@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <sys/file.h>
+#include <time.h>
 
 #include "fs/journal/trailer.h"
 #include "fs/journal/turn.h"
@@ -344,6 +345,16 @@ static void trim_after(const struct store *store, uint64_t keep_from, uint64_t l
 		trim_if_free(store, limit, keep_from, linked);
 }
 
+/* Files are dated by a clock that lags by up to a tick. An edit from now on must look later. */
+static void await_next_tick(void)
+{
+	struct timespec tick = { 0 };
+
+	clock_getres(CLOCK_REALTIME_COARSE, &tick);
+	tick.tv_nsec *= 2;
+	clock_nanosleep(CLOCK_MONOTONIC, 0, &tick, NULL);
+}
+
 int turn_log_finish(struct turn_log *log, unsigned flags, bool closes, struct turn_totals *ret)
 {
 	const struct store *store = log->store;
@@ -365,5 +376,7 @@ int turn_log_finish(struct turn_log *log, unsigned flags, bool closes, struct tu
 	turn_log_free(log);
 	if (result > 0)
 		trim_after(store, keep_from, limit, linked, ret);
-	return result;
+	if (result == TRAILER_PARTIAL)
+		await_next_tick();
+	return result > 0 ? 1 : result;
 }

@@ -525,6 +525,18 @@ closing_acl() {
 	same "$(getfattr -m posix_acl w/f)$(stat -c %a w/f) $(<o/blob)" '644 store'
 }
 
+@test "an edit in a directory that the turn closed is a conflict, however soon it comes" {
+	local edit='import os, subprocess
+subprocess.run(["hedgefs", "run", "-q", "--", "sh", "-ec", "echo turn >d/f; chmod 0 d"], check=True)
+os.chmod("d", 0o700); os.write(os.open("d/f", os.O_WRONLY), b"my edit"); os.chmod("d", 0)'
+	mkdir w/d && echo old >w/d/f
+	for _ in {1..10}; do
+		(cd w && python3 -c "$edit")
+		run -1 in_w undo
+		chmod 700 w/d && rm w/d/f && echo old >w/d/f
+	done
+}
+
 @test "an edit in a directory that the turn closed is a conflict" {
 	mkdir w/d && echo old >w/d/f
 	fenced 'echo turn >d/f; chmod 0 d'

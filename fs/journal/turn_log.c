@@ -378,5 +378,5 @@ int turn_log_finish(struct turn_log *log, unsigned flags, bool closes, struct tu
 		trim_after(store, keep_from, limit, linked, ret);
 	if (result == TRAILER_PARTIAL)
 		await_next_tick();
-	return result > 0 ? 1 : result;
+	return result;
 }

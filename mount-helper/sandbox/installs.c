@@ -1,7 +1,6 @@
 #include "mount-helper/sandbox/installs.h"
 
 #include <fcntl.h>
-#include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -69,16 +68,15 @@ static int mirror_folder(struct mirror_job *job, const struct mirrored_folder *f
 
 static int copy_link(int pinned, int scratch)
 {
-	char target[PATH_MAX] = "";
+	auto_free char *target = NULL;
+	int result = backing_pinned_link(pinned, &target);
 
-	if (readlinkat(pinned, "", target, sizeof(target) - 1) < 0)
-		return -errno;
-	return fd_result(symlinkat(target, scratch, DRAFT));
+	return result < 0 ? result : fd_result(symlinkat(target, scratch, DRAFT));
 }
 
 static int copy_file(int pinned, mode_t mode, int scratch)
 {
-	auto_fd int from = fd_result(open(fd_path(pinned).text, O_RDONLY | O_CLOEXEC));
+	auto_fd int from = backing_reopen(pinned);
 	auto_fd int to = from < 0
 				 ? from
 				 : fd_result(openat(scratch, DRAFT,

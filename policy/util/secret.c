@@ -268,6 +268,9 @@ static struct span shape_at(const char *text, const char *at)
 {
 	if (strncmp(at, "://", strlen("://")) == 0)
 		return url_password(at + strlen("://"));
+	/* So npm and yarn name a registry. */
+	if (at == text && strncmp(at, "//", strlen("//")) == 0)
+		return url_password(at + strlen("//"));
 	if (*at == '-')
 		return (struct span){ at, private_key_length(at) };
 	if (strchr("?&", *at) && is_any((struct span){ at + 1, strcspn(at + 1, "=?&") },

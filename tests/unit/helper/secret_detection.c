@@ -23,6 +23,8 @@ static void a_variable_is_secret_by_its_name_or_its_value(void **state)
 		{ "DB_PASS", "1234", true },
 		{ "npm_config__authToken", "x", true },
 		{ "apiKey2", "x", true },
+		{ "", "//me:madeup@registry.example.com/npm", true },
+		{ "", "//registry.example.com:8443/@scope", false },
 		{ "SONAR_LOGIN", "madeup", true },
 		{ "GRADLE_OPTS", "-Xmx1g -Dsonar.login=madeup", true },
 		{ "API_TOKENS", "a,b", true },
